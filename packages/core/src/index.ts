@@ -1,1 +1,10 @@
-export {}
+export * from './errors.ts'
+export * from './log/log.ts'
+export * from './log/membership.ts'
+export * from './log/producer.ts'
+export * from './log/reader.ts'
+export * from './logger.ts'
+export * from './records/batch-writer.ts'
+export * from './records/cursor.ts'
+export * from './records/headers.ts'
+export * from './store/store.ts'

@@ -1,0 +1,75 @@
+import type { GroupRequest, Membership } from './membership.ts'
+import type { Producer, ProducerOptions, TransactionalProducer } from './producer.ts'
+import type { Reader, ReaderOptions } from './reader.ts'
+
+export interface TopicPartition {
+  readonly topic: string
+  readonly partition: number
+}
+
+/** `offset` is the next one to read. Offsets are numbers: 2^53 records is beyond any partition. */
+export interface Position extends TopicPartition {
+  readonly offset: number
+}
+
+export interface TopicInfo {
+  /** Changes when the topic is deleted and created again. */
+  readonly id: string
+  readonly partitions: number
+}
+
+/** Kafka's topic settings by their own names, such as `cleanup.policy`. */
+export type TopicSettings = Readonly<Record<string, string>>
+
+export interface NewTopic {
+  readonly name: string
+  readonly partitions: number
+  /** The broker's default when absent. */
+  readonly replicas?: number | undefined
+  readonly settings: TopicSettings
+}
+
+/**
+ * A partitioned, transactional log: Apache Kafka, or the embedded one.
+ *
+ * Every method retries passing faults by itself, for as long as it takes, and rejects with a MillraceError only when
+ * retrying cannot help. Closing the object that a call was made on rejects the call with INVALID_STATE; aborting its
+ * signal rejects it with the signal's reason. Arrays of answers are in the order of the question.
+ */
+export interface Log {
+  /** The one call that gives up: a wrong address, certificate or password rejects within seconds. */
+  connect(): Promise<void>
+  /** Also closes every reader, producer and membership, without leaving groups. Leaves nothing running. */
+  close(): Promise<void>
+
+  /** Fresh from the broker; `undefined` for a topic that does not exist. Never creates one. */
+  describeTopics(names: readonly string[], signal?: AbortSignal): Promise<(TopicInfo | undefined)[]>
+  /** Effective settings: at least `cleanup.policy`, `retention.ms`, `retention.bytes`, `delete.retention.ms` and `max.message.bytes`. */
+  topicSettings(names: readonly string[], signal?: AbortSignal): Promise<TopicSettings[]>
+  /** Resolves once the topic can be described and written. One that already exists is left as it is. */
+  createTopic(topic: NewTopic): Promise<void>
+
+  /** Rejects with TOPIC_GONE when a topic does not exist. */
+  startOffsets(partitions: readonly TopicPartition[], signal?: AbortSignal): Promise<number[]>
+  /** Counts the records of open transactions too, so a reader that reaches one has seen them decided. */
+  highWatermarks(partitions: readonly TopicPartition[], signal?: AbortSignal): Promise<number[]>
+  /** Stable offsets: waits while an open transaction holds any of them. `undefined` where none is committed. */
+  committedOffsets(
+    group: string,
+    partitions: readonly TopicPartition[],
+    signal?: AbortSignal,
+  ): Promise<(number | undefined)[]>
+  /** Deletes the records below each position. */
+  trim(positions: readonly Position[], signal?: AbortSignal): Promise<void>
+
+  reader(options: ReaderOptions): Reader
+  producer(options: ProducerOptions): Producer
+  /** Fences earlier holders of the id, and resolves once their open transaction is decided. */
+  transactionalProducer(
+    options: ProducerOptions & { readonly transactionalId: string; readonly timeoutMs: number },
+    signal?: AbortSignal,
+  ): Promise<TransactionalProducer>
+  /** Ends the open transaction of a lost member now, instead of at its timeout. */
+  fence(transactionalId: string, signal?: AbortSignal): Promise<void>
+  joinGroup(request: GroupRequest): Membership
+}
