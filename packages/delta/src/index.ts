@@ -1,1 +1,6 @@
-export {}
+export type { CreateOptions, OpenOptions } from './commands/open.ts'
+export { DeltaError, type DeltaErrorCode } from './errors.ts'
+export type { SchemaDeclaration } from './schema/declare.ts'
+export type { DataType, StructField, StructType } from './schema/types.ts'
+export type { StorageOptions } from './storage/open.ts'
+export type { Row } from './values/stored.ts'

@@ -1,1 +1,28 @@
-export {}
+// The layers under DeltaTable, for the sink and the command. They are no promise to users.
+//
+//   const log = await openOrCreateLog(location, { schema: { id: 'long not null' } })
+//   const snapshot = await log.update()
+//   const writer = new DataWriter(snapshot)
+//   writer.write({ id: 1 })
+//   await new Transaction(log, snapshot)
+//     .add(await writer.finish())
+//     .expectTxn('app-0', undefined)
+//     .setTxn('app-0', 41)
+//     .commit({ operation: 'STREAMING UPDATE' })
+
+export { createLog, openLog, openOrCreateLog } from './commands/open.ts'
+export type { AddFile } from './log/actions.ts'
+export { writeCheckpoint } from './log/checkpoint-writer.ts'
+export { cleanUpLog } from './log/clean-up.ts'
+export type { TableDefinition } from './log/definition.ts'
+export { redefine } from './log/redefine.ts'
+export type { Snapshot } from './log/snapshot.ts'
+export type { TableLog } from './log/table-log.ts'
+export { type FileBatch, readDataFile } from './read/data-file.ts'
+export { declareSchema } from './schema/declare.ts'
+export { decimalShape, field, fieldIndex, isDecimal, isStruct, struct, typeName } from './schema/types.ts'
+export { maintainLog, Transaction } from './transaction/transaction.ts'
+export { rowPresenter } from './values/present.ts'
+export { identityOf, type Stored, type StoredRow } from './values/stored.ts'
+export { DataWriter, type RowPosition, type WriterOptions } from './write/data-writer.ts'
+export { RowEncoder } from './write/row-encoder.ts'

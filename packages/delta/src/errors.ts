@@ -1,0 +1,46 @@
+/** What went wrong. Codes are stable; messages may be reworded. */
+export type DeltaErrorCode =
+  | 'INVALID_ARGUMENT'
+  | 'INVALID_SCHEMA'
+  | 'INVALID_ROW'
+  | 'INVALID_EXPRESSION'
+  | 'TABLE_NOT_FOUND'
+  | 'TABLE_EXISTS'
+  | 'VERSION_NOT_FOUND'
+  | 'FILE_MISSING'
+  | 'FILE_DAMAGED'
+  | 'UNSUPPORTED'
+  | 'APPEND_ONLY'
+  | 'CONFLICT'
+  | 'TXN_MISMATCH'
+  | 'COMMIT_UNKNOWN'
+  | 'STORAGE'
+
+export class DeltaError extends Error {
+  override readonly name = 'DeltaError'
+  readonly code: DeltaErrorCode
+
+  constructor(code: DeltaErrorCode, message: string, options?: { cause?: unknown }) {
+    super(message, options)
+    this.code = code
+  }
+}
+
+export function hasCode(error: unknown, code: DeltaErrorCode): error is DeltaError {
+  return error instanceof DeltaError && error.code === code
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message || error.name : String(error)
+}
+
+/** Blames a file for a failure to decode it. Our own errors already say where they come from. */
+export function damaged(file: string, cause: unknown): DeltaError {
+  if (cause instanceof DeltaError) return cause
+  return new DeltaError('FILE_DAMAGED', `${file} is damaged: ${messageOf(cause)}`, { cause })
+}
+
+export function requireCount(name: string, value: number | undefined, least = 0): void {
+  if (value === undefined || (Number.isSafeInteger(value) && value >= least)) return
+  throw new DeltaError('INVALID_ARGUMENT', `${name} must be a whole number of ${least} or more, not ${String(value)}.`)
+}

@@ -1,0 +1,42 @@
+import { FileEncoder } from '../parquet/file-encoder.ts'
+import { layoutOf } from '../parquet/layout.ts'
+import { valueEncoder } from '../values/encode.ts'
+import type { StoredRow } from '../values/stored.ts'
+import type { Action } from './actions.ts'
+import { CHECKPOINT_V1, CHECKPOINT_V2 } from './checkpoint-schema.ts'
+import { readCheckpointHint } from './listing.ts'
+import { checkpointPath, LAST_CHECKPOINT } from './paths.ts'
+import { requireWritable, supports } from './protocol.ts'
+import type { Snapshot } from './snapshot.ts'
+
+const ROW_GROUP_BYTES = 32 * 2 ** 20
+
+function* actionsOf(snapshot: Snapshot, v2: boolean): Generator<Action> {
+  if (v2) yield { checkpointMetadata: { version: snapshot.version } }
+  yield { protocol: snapshot.definition.protocol }
+  yield { metaData: snapshot.definition.metadata }
+  // Even where the table lets them expire: a txn may be the only record of an idle partition's offset.
+  for (const txn of snapshot.txns()) yield { txn }
+  for (const domainMetadata of snapshot.domains()) yield { domainMetadata }
+  for (const add of snapshot.files()) yield { add: { ...add, dataChange: false } }
+  for (const remove of snapshot.tombstones()) yield { remove: { ...remove, dataChange: false } }
+}
+
+/** Writes a checkpoint of one file, then the hint that points to it. */
+export async function writeCheckpoint(snapshot: Snapshot): Promise<void> {
+  const { storage, version, definition } = snapshot
+  requireWritable(definition.protocol, storage.location)
+  if (await storage.stat(checkpointPath(version))) return
+  const v2 = supports(definition.protocol, 'v2Checkpoint')
+  const schema = v2 ? CHECKPOINT_V2 : CHECKPOINT_V1
+  const encode = valueEncoder(schema, false, '', { ignoreUnknown: true })
+  const file = new FileEncoder(layoutOf(schema))
+  const parts: Buffer[] = []
+  for (const action of actionsOf(snapshot, v2)) {
+    file.add(encode(action) as StoredRow)
+    if (file.bufferedBytes >= ROW_GROUP_BYTES) parts.push(file.endRowGroup())
+  }
+  await storage.put(checkpointPath(version), Buffer.concat([...parts, file.finish()]))
+  if (((await readCheckpointHint(storage)) ?? -1) > version) return
+  await storage.put(LAST_CHECKPOINT, Buffer.from(JSON.stringify({ version, size: file.rows })))
+}

@@ -1,0 +1,88 @@
+import { randomUUID } from 'node:crypto'
+import { DeltaError } from '../errors.ts'
+import { assignMapping } from '../schema/mapping.ts'
+import type { StructType } from '../schema/types.ts'
+import { validateSchema } from '../schema/validate.ts'
+import type { Metadata } from './actions.ts'
+import { TableDefinition } from './definition.ts'
+import { CONSTRAINT_PREFIX, type Configuration, MAX_COLUMN_ID, properties } from './properties.ts'
+import { DEFAULT_PROTOCOL, protocolFor } from './protocol.ts'
+
+export interface DefinitionChange {
+  schema?: StructType
+  partitionColumns?: readonly string[]
+  /** Replaces the whole configuration. */
+  configuration?: Configuration
+  name?: string
+  description?: string
+}
+
+const HONOURED = new Map(Object.values(properties).map((read) => [read.key, read]))
+/** Properties that promise nothing on our part, or that only other engines act on. */
+const PASSED_ON =
+  /^delta\.(autoOptimize\.|dataSkippingStatsColumns$|isolationLevel$|setTransactionRetentionDuration$|checkpointRetentionDuration$|tuneFileSizesForRewrites$)/
+
+function checkProperties(configuration: Configuration, before: Configuration): void {
+  for (const [key, value] of Object.entries(configuration)) {
+    if (value === before[key]) continue
+    if (typeof value !== 'string')
+      throw new DeltaError('INVALID_ARGUMENT', `The table property ${key} must be a string.`)
+    const read = HONOURED.get(key)
+    if (read) read(configuration)
+    else if (/^delta\./i.test(key) && !key.startsWith(CONSTRAINT_PREFIX) && !PASSED_ON.test(key)) {
+      throw new DeltaError(
+        'UNSUPPORTED',
+        `Cannot set the table property ${key}. Those supported are ${[...HONOURED.keys()].join(', ')}.`,
+      )
+    }
+  }
+}
+
+/** A checked definition for a new or changed table, with its column mapping and the protocol that it needs. */
+export function redefine(
+  current: TableDefinition | undefined,
+  change: DefinitionChange,
+  location: string,
+): TableDefinition {
+  const configuration = { ...(change.configuration ?? current?.configuration) }
+  checkProperties(configuration, current?.configuration ?? {})
+  const mode = properties.mappingMode(configuration)
+  if (current && mode !== current.mappingMode && !(current.mappingMode === 'none' && mode === 'name')) {
+    throw new DeltaError(
+      'UNSUPPORTED',
+      `Column mapping cannot change from ${current.mappingMode} to ${mode}, only from none to name.`,
+    )
+  }
+  let schema = change.schema ?? current?.schema ?? { type: 'struct', fields: [] }
+  const partitionColumns = [...(change.partitionColumns ?? current?.metadata.partitionColumns ?? [])]
+  validateSchema(schema, partitionColumns, {
+    mapped: mode !== 'none',
+    changeFeed: properties.changeFeed(configuration),
+  })
+  if (mode !== 'none') {
+    const mapping = assignMapping(
+      schema,
+      Number(current?.configuration[MAX_COLUMN_ID] ?? 0),
+      current?.mappingMode === 'none',
+    )
+    schema = mapping.schema
+    configuration[MAX_COLUMN_ID] = String(mapping.maxId)
+  }
+  const metadata: Metadata = {
+    ...(current?.metadata ?? {
+      id: randomUUID(),
+      format: { provider: 'parquet', options: {} },
+      createdTime: Date.now(),
+    }),
+    name: change.name ?? current?.metadata.name,
+    description: change.description ?? current?.metadata.description,
+    schemaString: schema === current?.schema ? current.metadata.schemaString : JSON.stringify(schema),
+    partitionColumns,
+    configuration,
+  }
+  return new TableDefinition(
+    protocolFor(schema, configuration, current?.protocol ?? DEFAULT_PROTOCOL),
+    metadata,
+    location,
+  )
+}

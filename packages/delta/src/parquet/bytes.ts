@@ -1,0 +1,83 @@
+/** A growing run of little-endian bytes. It starts small, because a writer may have thousands open. */
+export class Bytes {
+  buffer = Buffer.allocUnsafe(64)
+  length = 0
+
+  reserve(count: number): void {
+    if (this.length + count <= this.buffer.length) return
+    const grown = Buffer.allocUnsafe(Math.max(this.buffer.length * 2, this.length + count))
+    this.buffer.copy(grown, 0, 0, this.length)
+    this.buffer = grown
+  }
+
+  view(): Buffer {
+    return this.buffer.subarray(0, this.length)
+  }
+
+  byte(value: number): void {
+    this.reserve(1)
+    this.buffer[this.length++] = value
+  }
+
+  int32(value: number): void {
+    this.reserve(4)
+    const { buffer, length } = this
+    buffer[length] = value
+    buffer[length + 1] = value >> 8
+    buffer[length + 2] = value >> 16
+    buffer[length + 3] = value >> 24
+    this.length += 4
+  }
+
+  int64(value: number | bigint): void {
+    if (typeof value === 'number') {
+      this.int32(value | 0)
+      this.int32(Math.floor(value / 2 ** 32))
+    } else {
+      this.reserve(8)
+      this.length = this.buffer.writeBigInt64LE(value, this.length)
+    }
+  }
+
+  float(value: number): void {
+    this.reserve(4)
+    this.length = this.buffer.writeFloatLE(value, this.length)
+  }
+
+  double(value: number): void {
+    this.reserve(8)
+    this.length = this.buffer.writeDoubleLE(value, this.length)
+  }
+
+  /** Two's complement, big-endian: the one exception, which wide decimals use. */
+  bigEndian(value: bigint, width: number): void {
+    this.reserve(width)
+    this.length += this.buffer.write(
+      BigInt.asUintN(width * 8, value)
+        .toString(16)
+        .padStart(width * 2, '0'),
+      this.length,
+      'hex',
+    )
+  }
+
+  varint(value: number): void {
+    let rest = value
+    for (; rest > 0x7f; rest >>>= 7) this.byte((rest & 0x7f) | 0x80)
+    this.byte(rest)
+  }
+
+  append(bytes: Uint8Array): void {
+    this.reserve(bytes.length)
+    this.buffer.set(bytes, this.length)
+    this.length += bytes.length
+  }
+
+  /** UTF-8, after its length. */
+  text(value: string): void {
+    this.reserve(4 + value.length * 3)
+    const size = this.buffer.write(value, this.length + 4)
+    this.int32(size)
+    this.length += size
+  }
+}

@@ -1,0 +1,185 @@
+import type { SchemaElement } from 'hyparquet'
+import { isFloating, type PrimitiveType } from '../schema/types.ts'
+import { compareStored, type Stored, type Whole } from '../values/stored.ts'
+import { Bytes } from './bytes.ts'
+import { bitWidth, dataPage, dictionaryPage, type Page, packBits, writeHybrid, writeLevels } from './pages.ts'
+
+/** A primitive column of a Parquet file. */
+export interface Leaf {
+  type: PrimitiveType
+  element: SchemaElement
+  path: string[]
+  maxDefinition: number
+  maxRepetition: number
+}
+
+/** Bounds are null where there are no values, or for a type that has none. */
+export interface ColumnSummary {
+  nulls: number
+  min: Stored
+  max: Stored
+}
+
+export interface ColumnChunk extends ColumnSummary {
+  dictionary: Page | undefined
+  pages: Page[]
+  entries: number
+}
+
+/** Everything that goes into a data page passes through here. A builder makes one column of one row group. */
+export interface ColumnBuilder {
+  add(value: NonNullable<Stored>, repetition: number): void
+  addNull(definition: number, repetition: number): void
+  /** Called between rows, now and then: the only place where a page may end. */
+  mayEndPage(): void
+  finish(): ColumnChunk
+}
+
+/** The bytes that the builders of one row group hold. */
+export interface Meter {
+  bytes: number
+}
+
+const PAGE_BYTES = 1 << 20
+const PAGE_ENTRIES = 20_000
+const DICTIONARY_BYTES = 1 << 20
+const DICTIONARY_SAMPLE = 2048
+
+type WritePlain = (out: Bytes, value: NonNullable<Stored>) => void
+
+function plainWriter({ type, element }: Leaf): WritePlain {
+  if (type === 'string') return (out, value) => out.text(value as string)
+  if (element.type === 'BOOLEAN') return (out, value) => out.byte(value ? 1 : 0)
+  if (element.type === 'INT32') return (out, value) => out.int32(value as number)
+  if (element.type === 'INT64') return (out, value) => out.int64(value as Whole)
+  if (element.type === 'FLOAT') return (out, value) => out.float(value as number)
+  if (element.type === 'DOUBLE') return (out, value) => out.double(value as number)
+  const width = element.type_length
+  if (width) return (out, value) => out.bigEndian(BigInt(value as Whole), width)
+  return (out, value) => {
+    out.int32((value as Uint8Array).length)
+    out.append(value as Uint8Array)
+  }
+}
+
+// Pages are encoded and compressed one at a time, synchronously, so all builders can share this.
+const scratch = new Bytes()
+
+/** Writes dictionary pages while they pay, and plain pages after that. */
+export class PageColumnBuilder implements ColumnBuilder {
+  readonly #leaf: Leaf
+  readonly #meter: Meter
+  readonly #writePlain: WritePlain
+  readonly #chunk: ColumnChunk = { dictionary: undefined, pages: [], entries: 0, nulls: 0, min: null, max: null }
+  readonly #definitions = new Bytes()
+  readonly #repetitions = new Bytes()
+  /** The dictionary's entries while there is one, and then the open page's values. */
+  readonly #plain = new Bytes()
+  #dictionary: Map<NonNullable<Stored>, number> | undefined
+  #indexes: number[] = []
+
+  constructor(leaf: Leaf, meter: Meter) {
+    this.#leaf = leaf
+    this.#meter = meter
+    this.#writePlain = plainWriter(leaf)
+    // A Map cannot tell 0 from -0, nor find equal bytes.
+    const indexable = leaf.type !== 'boolean' && leaf.type !== 'binary' && !isFloating(leaf.type)
+    this.#dictionary = indexable ? new Map() : undefined
+  }
+
+  add(value: NonNullable<Stored>, repetition: number): void {
+    this.#addLevels(this.#leaf.maxDefinition, repetition)
+    const dictionary = this.#dictionary
+    if (dictionary) {
+      const index = dictionary.get(value)
+      this.#indexes.push(index ?? dictionary.size)
+      this.#meter.bytes += 2
+      if (index !== undefined) return
+      dictionary.set(value, dictionary.size)
+    }
+    const before = this.#plain.length
+    this.#writePlain(this.#plain, value)
+    this.#meter.bytes += this.#plain.length - before
+    if (this.#leaf.type === 'binary') return
+    const chunk = this.#chunk
+    if (chunk.max === null) chunk.min = chunk.max = value
+    else if (compareStored(value, chunk.max) > 0) chunk.max = value
+    else if (compareStored(value, chunk.min) < 0) chunk.min = value
+  }
+
+  addNull(definition: number, repetition: number): void {
+    this.#addLevels(definition, repetition)
+    this.#chunk.nulls++
+  }
+
+  #addLevels(definition: number, repetition: number): void {
+    this.#definitions.byte(definition)
+    if (this.#leaf.maxRepetition > 0) this.#repetitions.byte(repetition)
+    this.#meter.bytes++
+  }
+
+  mayEndPage(): void {
+    if (this.#indexes.length >= DICTIONARY_SAMPLE) this.#dropUselessDictionary()
+    const full = this.#plain.length >= (this.#dictionary ? DICTIONARY_BYTES : PAGE_BYTES)
+    if (full) this.#dropUselessDictionary()
+    if (full || this.#definitions.length >= PAGE_ENTRIES) this.#endPage()
+    if (full) this.#endDictionary()
+  }
+
+  finish(): ColumnChunk {
+    this.#dropUselessDictionary()
+    this.#endPage()
+    this.#endDictionary()
+    return this.#chunk
+  }
+
+  /** Until a page refers to it, a dictionary of values that hardly repeat can still be undone. */
+  #dropUselessDictionary(): void {
+    const dictionary = this.#dictionary
+    if (!dictionary || this.#chunk.pages.length > 0 || dictionary.size < this.#indexes.length * 0.95) return
+    const values = [...dictionary.keys()]
+    this.#meter.bytes -= this.#openBytes()
+    this.#plain.length = 0
+    for (const index of this.#indexes) this.#writePlain(this.#plain, values[index] as NonNullable<Stored>)
+    this.#dictionary = undefined
+    this.#indexes = []
+    this.#meter.bytes += this.#openBytes()
+  }
+
+  #openBytes(): number {
+    return this.#definitions.length + this.#indexes.length * 2 + this.#plain.length
+  }
+
+  #endPage(): void {
+    const entries = this.#definitions.length
+    if (entries === 0) return
+    if (this.#dictionary?.size === 0) this.#dictionary = undefined
+    const before = this.#openBytes()
+    scratch.length = 0
+    writeLevels(scratch, this.#repetitions.view(), this.#leaf.maxRepetition)
+    writeLevels(scratch, this.#definitions.view(), this.#leaf.maxDefinition)
+    if (this.#dictionary) {
+      const width = Math.max(1, bitWidth(this.#dictionary.size - 1))
+      scratch.byte(width)
+      writeHybrid(scratch, this.#indexes, width)
+    } else {
+      if (this.#leaf.type === 'boolean') packBits(scratch, this.#plain.buffer, 0, this.#plain.length, 1)
+      else scratch.append(this.#plain.view())
+      this.#plain.length = 0
+    }
+    const page = dataPage(scratch.view(), entries, this.#dictionary !== undefined)
+    this.#chunk.pages.push(page)
+    this.#chunk.entries += entries
+    this.#definitions.length = this.#repetitions.length = 0
+    this.#indexes = []
+    this.#meter.bytes += page.bytes.length + this.#openBytes() - before
+  }
+
+  #endDictionary(): void {
+    if (!this.#dictionary) return
+    this.#chunk.dictionary = dictionaryPage(this.#plain.view(), this.#dictionary.size)
+    this.#meter.bytes += this.#chunk.dictionary.bytes.length - this.#plain.length
+    this.#dictionary = undefined
+    this.#plain.length = 0
+  }
+}

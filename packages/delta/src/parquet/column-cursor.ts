@@ -1,0 +1,100 @@
+import { crc32 } from 'node:zlib'
+import type { CompressionCodec, Compressors, SchemaTree } from 'hyparquet'
+import type { Stored } from '../values/stored.ts'
+import type { Convert } from './convert.ts'
+import { decompressPage, parquetHeader, readDataPage, readDataPageV2, readPlain } from './hyparquet.ts'
+
+type Decoder = Parameters<typeof readDataPage>[2]
+
+const NO_LEVELS = new Uint8Array(0)
+const readerOf = (bytes: Uint8Array) => ({
+  view: new DataView(bytes.buffer, bytes.byteOffset, bytes.length),
+  offset: 0,
+})
+
+/** Walks the entries of one Parquet column, with one page decoded at a time. */
+export class ColumnCursor {
+  /** The levels of the next entry. Past the end, the repetition level is 0, as at the start of a row. */
+  definition = 0
+  repetition = 0
+  readonly schemaPath: SchemaTree[]
+  readonly #convert: Convert
+  #decoder: Decoder | undefined
+  #chunk: Uint8Array = NO_LEVELS
+  #reader = readerOf(NO_LEVELS)
+  #dictionary: Stored[] = []
+  #definitions: ArrayLike<number> = NO_LEVELS
+  #repetitions: ArrayLike<number> = NO_LEVELS
+  #values: ArrayLike<unknown> = []
+  #indexed = false
+  #entries = 0
+  #entry = 0
+  #value = 0
+  #unread = 0
+
+  constructor(schemaPath: SchemaTree[], convert: Convert) {
+    this.schemaPath = schemaPath
+    this.#convert = convert
+  }
+
+  open(chunk: Uint8Array, entries: number, codec: CompressionCodec, compressors: Compressors): void {
+    const { element } = this.schemaPath.at(-1) as SchemaTree
+    this.#decoder = { type: element.type, element, schemaPath: this.schemaPath, codec, compressors } as Decoder
+    this.#chunk = chunk
+    this.#reader = readerOf(chunk)
+    this.#unread = entries
+    this.#entries = 0
+    this.#entry = -1
+    this.skip()
+  }
+
+  /** Consumes an entry that has a value. */
+  take(): Stored {
+    const raw = this.#values[this.#value++]
+    const value = this.#indexed ? this.#dictionary[raw as number] : raw === undefined ? raw : this.#convert(raw)
+    if (value === undefined) throw new Error(`column "${this.#decoder?.element.name}" has fewer values than rows`)
+    this.skip()
+    return value
+  }
+
+  /** Consumes an entry that has none. */
+  skip(): void {
+    if (++this.#entry >= this.#entries) {
+      if (this.#entry > this.#entries) throw new Error(`column "${this.#decoder?.element.name}" ends too early`)
+      this.#entry = this.#entries = 0
+      this.#definitions = this.#repetitions = this.#values = NO_LEVELS
+      while (this.#entries === 0 && this.#unread > 0) this.#readPage(this.#decoder as Decoder)
+    }
+    this.definition = this.#definitions.length > 0 ? (this.#definitions[this.#entry] as number) : 0
+    this.repetition = this.#repetitions.length > 0 ? (this.#repetitions[this.#entry] as number) : 0
+  }
+
+  #readPage(decoder: Decoder): void {
+    const header = parquetHeader(this.#reader)
+    const start = this.#reader.offset
+    this.#reader.offset += header.compressed_page_size
+    if (!(this.#reader.offset >= start && this.#reader.offset <= this.#chunk.length))
+      throw new Error('a page is cut short')
+    const body = this.#chunk.subarray(start, this.#reader.offset)
+    if (header.crc !== undefined && header.crc >>> 0 !== crc32(body)) throw new Error('a page fails its checksum')
+    const inflate = () => decompressPage(body, header.uncompressed_page_size, decoder.codec, decoder.compressors)
+    if (header.dictionary_page_header) {
+      const count = header.dictionary_page_header.num_values
+      const raw: ArrayLike<unknown> = readPlain(readerOf(inflate()), decoder.type, count, decoder.element.type_length)
+      this.#dictionary = Array.from(raw, (each) => this.#convert(each))
+      return
+    }
+    const details = header.data_page_header ?? header.data_page_header_v2
+    if (!details) return
+    const page = header.data_page_header
+      ? readDataPage(inflate(), header.data_page_header, decoder)
+      : readDataPageV2(body, header, decoder)
+    this.#definitions = page.definitionLevels ?? NO_LEVELS
+    this.#repetitions = page.repetitionLevels
+    this.#values = page.dataPage
+    this.#indexed = details.encoding.endsWith('_DICTIONARY')
+    this.#value = 0
+    this.#entries = details.num_values
+    this.#unread -= details.num_values
+  }
+}
