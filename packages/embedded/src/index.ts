@@ -1,1 +1,1 @@
-export {}
+export { type EmbeddedOptions, embeddedLog } from './log.ts'

@@ -1,1 +1,2 @@
-export {}
+export { type FolderLock, lockFolder } from './lock.ts'
+export { openLevelStore } from './open.ts'

@@ -1,0 +1,78 @@
+import { setImmediate as nextTurn } from 'node:timers/promises'
+import type { Change } from './change.ts'
+import type { LogState } from './state.ts'
+
+/** Where changes are made durable. */
+export interface Medium {
+  /** Gives the changes as they are to be applied. */
+  store(changes: readonly Change[]): Promise<readonly Change[]>
+  /** Called after the stored changes are applied, and before more are stored. */
+  afterStore(): Promise<void>
+}
+
+export const memoryMedium: Medium = { store: async (changes) => changes, afterStore: async () => {} }
+
+/** The records in one round, unless a single change has more. It bounds the journal, and so the time to start. */
+const ROUND_BYTES = 8 * 1024 * 1024
+
+interface Round {
+  readonly changes: Change[]
+  readonly applied: Promise<number[][]>
+  bytes: number
+}
+
+/** Puts changes in order, and stores all that arrive during one write with the next: a group commit. */
+export class Committer {
+  readonly #state: LogState
+  readonly #medium: Medium
+  #open: Round | undefined
+  #last: Promise<unknown> = Promise.resolve()
+  #fault: { readonly error: unknown } | undefined
+
+  constructor(state: LogState, medium: Medium) {
+    this.#state = state
+    this.#medium = medium
+  }
+
+  /** Resolves once the change is durable and visible, with the first offset of each batch. */
+  async commit(change: Change): Promise<number[]> {
+    if (this.#open === undefined || this.#open.bytes >= ROUND_BYTES) this.#open = this.#newRound()
+    const round = this.#open
+    for (const { records } of change.appends ?? []) round.bytes += records.length
+    const index = round.changes.push(change) - 1
+    return (await round.applied)[index] as number[]
+  }
+
+  /** Resolves once every change so far has succeeded or failed. */
+  async settled(): Promise<void> {
+    await this.#last
+  }
+
+  /** Runs between two rounds. After a failure nothing more runs: what is on the disk is then unknown. */
+  exclusive<T>(work: () => Promise<T>): Promise<T> {
+    const done = this.#last.then(() => {
+      if (this.#fault) throw this.#fault.error
+      return work()
+    })
+    this.#last = done.catch((error) => {
+      this.#fault ??= { error }
+    })
+    return done
+  }
+
+  #newRound(): Round {
+    const changes: Change[] = []
+    const shut = () => {
+      if (this.#open?.changes === changes) this.#open = undefined
+    }
+    const applied = this.exclusive(async () => {
+      await nextTurn()
+      shut()
+      return (await this.#medium.store(changes)).map((change) => this.#state.apply(change))
+    })
+    applied.catch(shut)
+    // A failure here is kept, and rejects the next change.
+    this.exclusive(() => this.#medium.afterStore()).catch(() => {})
+    return { changes, applied, bytes: 0 }
+  }
+}

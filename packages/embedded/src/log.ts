@@ -1,0 +1,169 @@
+import { randomUUID } from 'node:crypto'
+import {
+  type GroupRequest,
+  type Log,
+  type Logger,
+  type Membership,
+  MillraceError,
+  type NewTopic,
+  type Position,
+  type Producer,
+  type Reader,
+  type ReaderOptions,
+  type TopicInfo,
+  type TopicPartition,
+  type TopicSettings,
+  type TransactionalProducer,
+} from '#core'
+import { barePositions } from './change.ts'
+import { Committer, memoryMedium } from './committer.ts'
+import { type DiskOptions, openOnDisk } from './disk/open.ts'
+import { Lifetime } from './lifetime.ts'
+import { EmbeddedMembership } from './membership.ts'
+import { type Core, EmbeddedProducer, EmbeddedTransactionalProducer } from './producers.ts'
+import { EmbeddedReader } from './reader.ts'
+import { checkNewTopic, effectiveSettings } from './settings.ts'
+import { LogState, partitionKey } from './state.ts'
+
+export interface EmbeddedOptions extends Partial<DiskOptions> {
+  readonly logger: Logger
+}
+
+interface Opened extends Core {
+  close(): Promise<void>
+}
+
+/** A log for one process: durable in `folder`, which needs `lock` too, or else in memory. */
+export function embeddedLog({ folder, lock, ...rest }: EmbeddedOptions): Log {
+  if (folder === undefined) return new EmbeddedLog(openInMemory)
+  if (lock === undefined) throw new MillraceError('INVALID_ARGUMENT', 'An embedded log on disk needs a lock function.')
+  return new EmbeddedLog(() => openOnDisk({ ...rest, folder, lock }))
+}
+
+async function openInMemory(): Promise<Opened> {
+  const state = new LogState()
+  const committer = new Committer(state, memoryMedium)
+  return { state, committer, close: () => committer.settled() }
+}
+
+class EmbeddedLog implements Log {
+  readonly #open: () => Promise<Opened>
+  readonly #life = new Lifetime('embedded log')
+  readonly #members = new Map<string, string>()
+  readonly #transactional = new Map<string, EmbeddedTransactionalProducer>()
+  #opening: Promise<Opened> | undefined
+  #opened: Opened | undefined
+  #closing: Promise<void> | undefined
+
+  constructor(open: () => Promise<Opened>) {
+    this.#open = open
+  }
+
+  async connect(): Promise<void> {
+    this.#life.check()
+    this.#opening ??= this.#open()
+    this.#opened = await this.#life.during(this.#opening)
+  }
+
+  close(): Promise<void> {
+    this.#life.close()
+    this.#closing ??= Promise.resolve(this.#opening).then(
+      (opened) => opened?.close(),
+      () => {},
+    )
+    return this.#closing
+  }
+
+  async describeTopics(names: readonly string[], signal?: AbortSignal): Promise<(TopicInfo | undefined)[]> {
+    const { state } = this.#core(signal)
+    return names.map((name) => {
+      const description = state.topics.get(name)?.description
+      return description && { id: description.id, partitions: description.partitions }
+    })
+  }
+
+  async topicSettings(names: readonly string[], signal?: AbortSignal): Promise<TopicSettings[]> {
+    const { state } = this.#core(signal)
+    return names.map((name) => effectiveSettings(state.topic(name).description.settings))
+  }
+
+  async createTopic(topic: NewTopic): Promise<void> {
+    const { state, committer } = this.#core()
+    const { name, partitions, settings } = topic
+    if (state.topics.has(name)) return
+    checkNewTopic(topic)
+    await this.#life.during(committer.commit({ create: { name, id: randomUUID(), partitions, settings } }))
+  }
+
+  async startOffsets(partitions: readonly TopicPartition[], signal?: AbortSignal): Promise<number[]> {
+    const { state } = this.#core(signal)
+    return partitions.map((partition) => state.partition(partition).start)
+  }
+
+  async highWatermarks(partitions: readonly TopicPartition[], signal?: AbortSignal): Promise<number[]> {
+    const state = await this.#settled(signal)
+    return partitions.map((partition) => state.partition(partition).end)
+  }
+
+  async committedOffsets(
+    group: string,
+    partitions: readonly TopicPartition[],
+    signal?: AbortSignal,
+  ): Promise<(number | undefined)[]> {
+    const offsets = (await this.#settled(signal)).offsets.get(group)
+    return partitions.map((partition) => offsets?.get(partitionKey(partition))?.offset)
+  }
+
+  async trim(positions: readonly Position[], signal?: AbortSignal): Promise<void> {
+    const { state, committer } = this.#core(signal)
+    const trims = barePositions(positions).filter((position) => {
+      const { topic, partition, offset } = position
+      const { start, end } = state.partition(position)
+      if (offset <= end) return offset > start
+      const message = `Cannot trim ${topic} partition ${partition} to offset ${offset}: it ends at ${end}.`
+      throw new MillraceError('OFFSET_OUT_OF_RANGE', message, position)
+    })
+    if (trims.length > 0) await this.#life.during(committer.commit({ trims }), signal)
+  }
+
+  reader({ maxBytes }: ReaderOptions): Reader {
+    return new EmbeddedReader(this.#core().state, new Lifetime('reader', this.#life), maxBytes)
+  }
+
+  producer(): Producer {
+    return new EmbeddedProducer(this.#core(), new Lifetime('producer', this.#life))
+  }
+
+  async transactionalProducer(
+    { transactionalId }: { readonly transactionalId: string },
+    signal?: AbortSignal,
+  ): Promise<TransactionalProducer> {
+    const producer = new EmbeddedTransactionalProducer(this.#core(signal), new Lifetime('producer', this.#life))
+    this.#transactional.get(transactionalId)?.fence()
+    this.#transactional.set(transactionalId, producer)
+    await this.#settled(signal)
+    return producer
+  }
+
+  async fence(transactionalId: string, signal?: AbortSignal): Promise<void> {
+    this.#transactional.get(transactionalId)?.fence()
+    await this.#settled(signal)
+  }
+
+  joinGroup(request: GroupRequest): Membership {
+    return new EmbeddedMembership(this.#core(), new Lifetime('membership', this.#life), request, this.#members)
+  }
+
+  #core(signal?: AbortSignal): Core {
+    this.#life.check(signal)
+    if (this.#opened) return this.#opened
+    throw new MillraceError('INVALID_STATE', 'The embedded log is not connected yet.')
+  }
+
+  /** The state once every change under way is decided, which is what waiting for open transactions comes to here. */
+  async #settled(signal: AbortSignal | undefined): Promise<LogState> {
+    const { state, committer } = this.#core(signal)
+    await this.#life.during(committer.settled(), signal)
+    return state
+  }
+}

@@ -1,0 +1,98 @@
+import { setImmediate as nextTurn } from 'node:timers/promises'
+import { MillraceError, type OutgoingBatch, type Producer, type Transaction, type TransactionalProducer } from '#core'
+import type { Append } from './change.ts'
+import type { Committer } from './committer.ts'
+import type { Lifetime } from './lifetime.ts'
+import type { EmbeddedLease } from './membership.ts'
+import { type LogState, partitionKey } from './state.ts'
+
+export interface Core {
+  readonly state: LogState
+  readonly committer: Committer
+}
+
+/** Kafka counts its batch header towards the limit, and what fits here must fit there. */
+const KAFKA_HEADER_BYTES = 61
+
+function checkedAppend(state: LogState, batch: OutgoingBatch): Append {
+  const { topic, partition, count, baseTimestamp, records } = batch
+  const { maxBatchBytes, stampsRecords } = state.partition(batch).policy
+  const size = KAFKA_HEADER_BYTES + records.length
+  if (size > maxBatchBytes) {
+    throw new MillraceError(
+      'RECORD_TOO_LARGE',
+      `A batch of ${size} bytes is too large for ${topic}, whose max.message.bytes is ${maxBatchBytes}.`,
+      { topic, partition },
+    )
+  }
+  return { topic, partition, count, baseTimestamp, appendTime: stampsRecords ? Date.now() : undefined, records }
+}
+
+export class EmbeddedProducer implements Producer {
+  readonly #core: Core
+  readonly #life: Lifetime
+  /** Refusals that the caller has not yet heard of. Until then, nothing may overtake the refused batch. */
+  readonly #refusals = new Map<string, Promise<never>>()
+
+  constructor(core: Core, life: Lifetime) {
+    this.#core = core
+    this.#life = life
+  }
+
+  async send(batch: OutgoingBatch): Promise<number> {
+    this.#life.check()
+    const key = partitionKey(batch)
+    const earlier = this.#refusals.get(key)
+    if (earlier) return earlier
+    let append: Append
+    try {
+      append = checkedAppend(this.#core.state, batch)
+    } catch (error) {
+      const refusal = nextTurn().then(() => {
+        this.#refusals.delete(key)
+        throw error
+      })
+      this.#refusals.set(key, refusal)
+      return refusal
+    }
+    const [offset] = await this.#life.during(this.#core.committer.commit({ appends: [append] }))
+    return offset as number
+  }
+
+  async close(): Promise<void> {
+    this.#life.close()
+  }
+}
+
+/** A transaction is one change, so it is never open: there is nothing to abort, and no marker to write. */
+export class EmbeddedTransactionalProducer implements TransactionalProducer {
+  readonly #core: Core
+  readonly #life: Lifetime
+  #spent: string | undefined
+
+  constructor(core: Core, life: Lifetime) {
+    this.#core = core
+    this.#life = life
+  }
+
+  async commit({ batches, offsets, lease }: Transaction): Promise<number[]> {
+    this.#life.check()
+    if (this.#spent) throw new MillraceError('COMMIT_INTERRUPTED', `The transaction was aborted: ${this.#spent}.`)
+    try {
+      const commit = (lease as EmbeddedLease).checkedCommit(offsets)
+      const appends = batches.map((batch) => checkedAppend(this.#core.state, batch))
+      return await this.#life.during(this.#core.committer.commit({ appends, commit }))
+    } catch (error) {
+      this.#spent ??= 'an earlier one of its producer failed'
+      throw error
+    }
+  }
+
+  fence(): void {
+    this.#spent ??= 'its producer was fenced'
+  }
+
+  async close(): Promise<void> {
+    this.#life.close()
+  }
+}

@@ -1,0 +1,62 @@
+import { type Fetched, type FetchRequest, MillraceError, type Reader } from '#core'
+import type { Lifetime } from './lifetime.ts'
+import type { Partition } from './partition.ts'
+import type { LogState } from './state.ts'
+
+const LONG_POLL_MS = 1000
+
+export class EmbeddedReader implements Reader {
+  readonly #state: LogState
+  readonly #life: Lifetime
+  readonly #maxBytes: number
+
+  constructor(state: LogState, life: Lifetime, maxBytes: number) {
+    this.#state = state
+    this.#life = life
+    this.#maxBytes = maxBytes
+  }
+
+  async fetch(request: FetchRequest, signal: AbortSignal): Promise<Fetched> {
+    this.#life.check(signal)
+    const { topic, partition, offset, topicId } = request
+    const source = this.#state.partition(request)
+    if (this.#state.topics.get(topic)?.description.id !== topicId) {
+      throw new MillraceError('TOPIC_GONE', `Topic ${topic} was deleted and created again.`, { topic, partition })
+    }
+    checkRange(source, offset)
+    if (offset === source.end) await this.#arrival(source, signal)
+    const { batches, nextOffset } = await this.#life.during(source.read(offset, this.#maxBytes), signal)
+    // A trim during the wait may have taken records that the slice then lacks.
+    checkRange(source, offset)
+    const bytes = batches.reduce((sum, batch) => sum + batch.size, 0)
+    return { topic, partition, offset, batches, nextOffset, highWatermark: source.end, bytes }
+  }
+
+  async close(): Promise<void> {
+    this.#life.close()
+  }
+
+  async #arrival({ watchers }: Partition, signal: AbortSignal): Promise<void> {
+    let wake = () => {}
+    const woken = new Promise<void>((resolve) => {
+      wake = resolve
+    })
+    const timer = setTimeout(wake, LONG_POLL_MS)
+    watchers.add(wake)
+    try {
+      await this.#life.during(woken, signal)
+    } finally {
+      clearTimeout(timer)
+      watchers.delete(wake)
+    }
+  }
+}
+
+function checkRange({ topic, partition, start, end }: Partition, offset: number): void {
+  if (offset >= start && offset <= end) return
+  throw new MillraceError(
+    'OFFSET_OUT_OF_RANGE',
+    `Offset ${offset} is outside ${topic} partition ${partition}, which runs from ${start} to ${end}.`,
+    { topic, partition, offset },
+  )
+}

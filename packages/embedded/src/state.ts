@@ -1,0 +1,50 @@
+import { MillraceError, type Position, type TopicPartition } from '#core'
+import type { Change, TopicDescription } from './change.ts'
+import { Partition } from './partition.ts'
+import { policyOf } from './settings.ts'
+
+export interface Topic {
+  readonly description: TopicDescription
+  readonly partitions: readonly Partition[]
+}
+
+export const partitionKey = ({ topic, partition }: TopicPartition): string => `${partition}/${topic}`
+
+/** Everything that is durable, and nothing that is not yet. */
+export class LogState {
+  readonly topics = new Map<string, Topic>()
+  /** By group, then by `partitionKey`. */
+  readonly offsets = new Map<string, Map<string, Position>>()
+
+  topic(topic: string): Topic {
+    const found = this.topics.get(topic)
+    if (found) return found
+    throw new MillraceError('TOPIC_GONE', `There is no topic ${topic} in the embedded log.`, { topic })
+  }
+
+  partition({ topic, partition }: TopicPartition): Partition {
+    const found = this.topic(topic).partitions[partition]
+    if (found) return found
+    throw new MillraceError('TOPIC_GONE', `Topic ${topic} has no partition ${partition}.`, { topic, partition })
+  }
+
+  allPartitions(): Partition[] {
+    return [...this.topics.values()].flatMap(({ partitions }) => partitions)
+  }
+
+  /** Gives the first offset of each appended batch. */
+  apply({ create, appends = [], commit, trims = [] }: Change): number[] {
+    if (create && !this.topics.has(create.name)) {
+      const policy = policyOf(create.settings)
+      const partitions = Array.from({ length: create.partitions }, (_, at) => new Partition(create.name, at, policy))
+      this.topics.set(create.name, { description: create, partitions })
+    }
+    if (commit) {
+      const offsets = this.offsets.get(commit.group) ?? new Map<string, Position>()
+      for (const position of commit.offsets) offsets.set(partitionKey(position), position)
+      this.offsets.set(commit.group, offsets)
+    }
+    for (const position of trims) this.partition(position).trim(position.offset)
+    return appends.map((append) => this.partition(append).append(append))
+  }
+}

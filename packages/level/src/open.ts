@@ -1,0 +1,43 @@
+import { ClassicLevel } from 'classic-level'
+import { diskError, type Logger, MillraceError, messageOf, type Store } from '#core'
+import { lastLink } from './chain.ts'
+import { Database } from './database.ts'
+import { codeOf, Damage, isDamage, rootCause } from './faults.ts'
+import { deleteStore, prepareFolder } from './folder.ts'
+import { LevelStore } from './store.ts'
+import { verifyTableFiles } from './table-files.ts'
+
+const MIB = 1024 * 1024
+
+/** Opens or creates the store in a folder. One found damaged is replaced by an empty one, with a warning. */
+export async function openLevelStore(folder: string, logger: Logger): Promise<Store> {
+  try {
+    return await openChecked(folder).catch(async (error) => {
+      if (!isDamage(error)) throw error
+      const reason = messageOf(rootCause(error))
+      logger.warn({ folder, reason }, 'A local store is damaged. It starts empty and is rebuilt from the log.')
+      await deleteStore(folder)
+      return openChecked(folder)
+    })
+  } catch (error) {
+    if (codeOf(error) !== 'LEVEL_LOCKED') throw diskError(folder, rootCause(error))
+    throw new MillraceError('DATA_DIR_LOCKED', `The store in ${folder} is already open. Give each app its own dataDir.`)
+  }
+}
+
+async function openChecked(folder: string): Promise<Store> {
+  await prepareFolder(folder)
+  // Before LevelDB opens: its compactions would copy damaged blocks into new files with fresh checksums.
+  const unfinished = await verifyTableFiles(folder)
+  const level = new ClassicLevel(folder, { writeBufferSize: 8 * MIB, cacheSize: 8 * MIB })
+  await level.open()
+  try {
+    const live = level.getProperty('leveldb.sstables')
+    const cut = unfinished.find((number) => live.includes(`\n ${number}:`))
+    if (cut !== undefined) throw new Damage(`table file ${cut} has lost its end`)
+    return new LevelStore(new Database(folder, level, await lastLink(level)))
+  } catch (error) {
+    await level.close()
+    throw error
+  }
+}
