@@ -1,0 +1,62 @@
+import type { AnyGroup } from '../definitions/group.ts'
+import type { AnyTopic, Table } from '../definitions/topic.ts'
+import type { Logger } from '../logger.ts'
+import type { Emitter } from '../produce/emitter.ts'
+import type { View } from '../tables/view.ts'
+import type { Sink } from '../worker/partition-worker.ts'
+import type { WorkerStatus } from '../worker/runner.ts'
+import type { AppDescription } from './description.ts'
+import type { AppEvents } from './events.ts'
+
+export interface StopOptions {
+  /** Milliseconds to finish and commit the work in hand. Default 30,000. */
+  readonly timeout?: number
+  /** Stays in the groups until the session timeout, so that a quick restart causes no rebalance. */
+  readonly keepPlace?: boolean
+}
+
+export interface AppStatus {
+  readonly state: 'new' | 'starting' | 'running' | 'stopping' | 'stopped' | 'failed'
+  readonly processors: readonly WorkerStatus[]
+  /** What the table caches hold, beside entries that wait for a commit. */
+  readonly cacheBytes: number
+}
+
+/** Emitters, views, groups and sinks that share a log and a data folder. Declare them all, then start it, once. */
+export interface App {
+  emitter<T extends AnyTopic>(topic: T): Emitter<T>
+  view<V, K, Name extends string>(table: Table<V, K, Name>): View<V, K, Name>
+  processor(definition: AnyGroup | Sink): void
+
+  /** Checks or creates the topics, restores the tables and joins the groups. */
+  start(): Promise<void>
+  /** Resolves when all input so far is processed, committed, in the views and in the sinks. */
+  drain(options?: { readonly signal?: AbortSignal }): Promise<void>
+  /** Commits the work in hand and hands the partitions over. Rejects with TIMED_OUT if it had to drop some. */
+  stop(options?: StopOptions): Promise<void>
+  /** Starts, and stops on SIGINT or SIGTERM. Settles as `done` does. */
+  run(options?: StopOptions): Promise<void>
+  /** Resolves when the app has stopped, and rejects when a fatal error stopped it. */
+  readonly done: Promise<void>
+
+  /** Every topic, group id and transactional id that the app needs. It connects to nothing. */
+  describe(): AppDescription
+  status(): AppStatus
+  /** Gives a function that removes the listener. */
+  on<Name extends keyof AppEvents>(name: Name, listener: (event: AppEvents[Name]) => void): () => void
+}
+
+/** Something that lives as long as an app, such as an HTTP server. */
+export interface Service {
+  /** `start` waits for this, and the app fails with it. */
+  readonly ready: Promise<unknown>
+  close(): Promise<void>
+}
+
+/** The key of what an app offers to our other packages. Not exported to users. */
+export const serviceHost: unique symbol = Symbol('millrace.serviceHost')
+
+export interface ServiceHost {
+  readonly logger: Logger
+  attach(service: Service): void
+}

@@ -1,0 +1,69 @@
+import type { TableCopy } from '../tables/table-copy.ts'
+import type { TopicNeed } from '../topics/needs.ts'
+import { checkTopicsUnchanged } from '../topics/watch.ts'
+import { abortable, backoffMs, delay } from '../util/async.ts'
+import { at, upTo } from '../util/numbers.ts'
+import type { Runner } from '../worker/runner.ts'
+import type { Runtime } from './runtime.ts'
+
+export interface Drainable {
+  readonly runtime: Runtime
+  readonly needs: readonly TopicNeed[]
+  readonly runners: readonly Runner[]
+  readonly copies: readonly TableCopy[]
+}
+
+type Ends = ReadonlyMap<string, readonly number[]>
+
+/** Resolves when two rounds find the same high watermarks, and every group, sink and view has reached them. */
+export async function drain({ runtime, needs, runners, copies }: Drainable, signal: AbortSignal): Promise<void> {
+  await checkTopicsUnchanged(runtime, needs, signal)
+  const inputs = [...new Set(runners.flatMap((runner) => runner.plan.inputs.map((input) => input.name)))]
+  const measure = async (): Promise<Ends> => {
+    const endsOf = (topic: string) => runtime.watermarks.of(topic, upTo(runtime.topic(topic).partitions), signal)
+    return new Map(await Promise.all(inputs.map(async (topic) => [topic, await endsOf(topic)] as const)))
+  }
+
+  let ends = await measure()
+  const quietAfter = async (kind: 'group' | 'sink'): Promise<boolean> => {
+    const before = ends
+    const chosen = runners.filter((runner) => runner.plan.kind === kind)
+    await Promise.all(chosen.map((runner) => reach(runtime, runner, before, signal)))
+    ends = await measure()
+    return JSON.stringify([...ends]) === JSON.stringify([...before])
+  }
+  // Sinks go last, so that the rounds of a loop do not each force a Delta commit.
+  let quiet = false
+  while (!quiet) quiet = (await quietAfter('group')) && (await quietAfter('sink'))
+  await Promise.all(copies.map((copy) => copy.catchUp(signal)))
+}
+
+/** Polls, because a partition may move between instances at any moment, and others' progress shows only in the log. */
+async function reach(runtime: Runtime, runner: Runner, ends: Ends, signal: AbortSignal): Promise<void> {
+  const targets = runner.plan.inputs.flatMap(({ name: topic }, input) =>
+    (ends.get(topic) ?? []).map((end, partition) => ({ topic, partition, input, end })),
+  )
+  const behind = (measure: 'taken' | 'durable') =>
+    targets.some(({ partition, input, end }) => (runner.progress(partition, input)?.[measure] ?? end) < end)
+
+  for (let round = 0; ; round++) {
+    if (runner.settled && !behind('taken')) {
+      if (behind('durable')) await abortable(runner.flush(), signal)
+      const elsewhere = targets.filter(({ partition, input }) => runner.progress(partition, input) === undefined)
+      if (!behind('durable') && (await committedElsewhere(runtime, runner.plan.name, elsewhere, signal))) return
+    }
+    await delay(backoffMs(round, 1, 25), signal)
+  }
+}
+
+async function committedElsewhere(
+  { log }: Runtime,
+  group: string,
+  targets: readonly { topic: string; partition: number; end: number }[],
+  signal: AbortSignal,
+): Promise<boolean> {
+  if (targets.length === 0) return true
+  const committed = await log.committedOffsets(group, targets, signal)
+  const starts = committed.includes(undefined) ? await log.startOffsets(targets, signal) : []
+  return targets.every(({ end }, index) => (committed[index] ?? at(starts, index)) >= end)
+}

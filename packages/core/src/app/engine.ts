@@ -1,0 +1,177 @@
+import { Preparer } from '../codecs/preparer.ts'
+import type { AnyTable, AnyTopic } from '../definitions/topic.ts'
+import { messageOf } from '../errors.ts'
+import { Fetcher } from '../fetch/fetcher.ts'
+import { Watermarks } from '../fetch/watermarks.ts'
+import type { Log } from '../log/log.ts'
+import type { Logger } from '../logger.ts'
+import type { TopicEmitter } from '../produce/emitter.ts'
+import type { OpenStore, Store } from '../store/store.ts'
+import { CacheBudget } from '../tables/cache.ts'
+import { TableCopy } from '../tables/table-copy.ts'
+import type { TableView } from '../tables/view.ts'
+import type { TopicNeed } from '../topics/needs.ts'
+import { provisionTopics } from '../topics/provision.ts'
+import type { TopicFacts } from '../topics/topic-use.ts'
+import { checkTopicsUnchanged } from '../topics/watch.ts'
+import { abortable, childController, delay } from '../util/async.ts'
+import { upTo } from '../util/numbers.ts'
+import type { WorkerPlan } from '../worker/partition-worker.ts'
+import { Runner } from '../worker/runner.ts'
+import { drain } from './drain.ts'
+import type { Runtime } from './runtime.ts'
+import type { Settings } from './settings.ts'
+
+/** The log and the disk of one app. */
+export interface Backend {
+  /** Not yet connected. */
+  readonly log: Log
+  readonly instanceId: string
+  readonly openStore: OpenStore
+  /** Called after the log and the stores are closed. */
+  release(): Promise<void>
+}
+
+/** What the user declared. */
+export interface Parts {
+  readonly emitters: readonly TopicEmitter<AnyTopic>[]
+  readonly views: readonly TableView<unknown, unknown, string>[]
+  readonly plans: readonly WorkerPlan[]
+}
+
+export interface EngineOptions extends Pick<Runtime, 'announce' | 'fail'> {
+  readonly parts: Parts
+  readonly needs: readonly TopicNeed[]
+  readonly settings: Settings
+  readonly logger: Logger
+  openBackend(): Promise<Backend>
+}
+
+/** Opens an app's parts in the order of their needs, and closes them in reverse. */
+export class Engine {
+  readonly runners: Runner[] = []
+  readonly cacheBudget: CacheBudget
+  readonly #options: EngineOptions
+  readonly #halt = childController()
+  readonly #copies = new Map<string, TableCopy>()
+  readonly #stores: Store[] = []
+  #backend: Backend | undefined
+  #runtime: Runtime | undefined
+
+  constructor(options: EngineOptions) {
+    this.#options = options
+    this.cacheBudget = new CacheBudget(options.settings.cacheBytes)
+  }
+
+  /** When the signal aborts it rejects soon, and leaves what it has opened to `close`. */
+  async open(signal: AbortSignal): Promise<void> {
+    const { parts, needs, settings, logger } = this.#options
+    this.#backend = await this.#options.openBackend()
+    const { log } = this.#backend
+    signal.throwIfAborted()
+    await abortable(log.connect(), signal)
+    const runtime = this.#makeRuntime(this.#backend, await provisionTopics(needs, { log, logger, settings }, signal))
+    this.#runtime = runtime
+    for (const definition of new Set(needs.flatMap((need) => need.uses.map((use) => use.definition)))) {
+      await runtime.preparer.atStart(definition, signal)
+    }
+    this.#watchTopics(runtime).catch(runtime.fail)
+
+    if (parts.emitters.length > 0) {
+      const producer = log.producer({ compression: settings.compression })
+      for (const emitter of parts.emitters) emitter.open(runtime, producer)
+    }
+    await this.#openCopies(runtime)
+    // Before joining: an instance that cannot look up yet would only hold its partitions still.
+    await Promise.all([...this.#copies.values()].map((copy) => copy.whenReady(signal)))
+    for (const plan of parts.plans) {
+      const runner = new Runner(plan, runtime)
+      this.runners.push(runner)
+      await runner.open()
+      signal.throwIfAborted()
+    }
+    await Promise.all(this.runners.map((runner) => runner.join(signal)))
+  }
+
+  async drain(signal: AbortSignal): Promise<void> {
+    const runtime = this.#runtime
+    if (runtime === undefined) return
+    const { needs, parts } = this.#options
+    await abortable(Promise.all(parts.emitters.map((emitter) => emitter.flush())), signal)
+    await drain({ runtime, needs, runners: this.runners, copies: [...this.#copies.values()] }, signal)
+  }
+
+  /** Commits the work in hand. Handlers may still emit meanwhile, so emitters are flushed last. */
+  async finish(patience: AbortSignal, refuseEmits: () => void): Promise<void> {
+    await Promise.all(this.runners.map((runner) => runner.finish(patience)))
+    refuseEmits()
+    await Promise.allSettled(this.#options.parts.emitters.map((emitter) => emitter.flush()))
+  }
+
+  /** Never rejects, and goes on past a part that fails to close. */
+  async close(leave: boolean): Promise<void> {
+    const { parts, logger } = this.#options
+    const closeAll = async (closing: readonly (Promise<unknown> | undefined)[]) => {
+      for (const outcome of await Promise.allSettled(closing)) {
+        if (outcome.status === 'rejected') logger.warn({}, `Closing failed: ${messageOf(outcome.reason)}`)
+      }
+    }
+    this.#halt.abort()
+    for (const view of parts.views) view.close()
+    await closeAll(this.runners.map((runner) => runner.close(leave)))
+    await closeAll([...this.#copies.values()].map((copy) => copy.stop()))
+    await closeAll([this.#backend?.log.close(), ...this.#stores.map((store) => store.close())])
+    await closeAll([this.#backend?.release()])
+  }
+
+  #makeRuntime({ log, instanceId, openStore }: Backend, topics: ReadonlyMap<string, TopicFacts>): Runtime {
+    const { settings, logger, announce, fail } = this.#options
+    const { signal } = this.#halt
+    return {
+      log,
+      logger,
+      settings,
+      instanceId,
+      openStore,
+      signal,
+      announce,
+      fail: (error) => (signal.aborted ? undefined : fail(error)),
+      preparer: new Preparer(logger),
+      watermarks: new Watermarks(log),
+      tableFetcher: new Fetcher(log, settings.fetchBytes),
+      cacheBudget: this.cacheBudget,
+      topic: (name) => declared(topics, name),
+      wholeTable: (name) => declared(this.#copies, name),
+    }
+  }
+
+  async #openCopies(runtime: Runtime): Promise<void> {
+    const { needs, parts } = this.#options
+    for (const { name, uses } of needs) {
+      const copied = uses.filter((use) => use.role === 'copy').map((use) => use.definition as AnyTable)
+      const [definition] = copied
+      if (definition === undefined) continue
+      const store = await runtime.openStore(`tables/${name}`)
+      this.#stores.push(store)
+      const partitions = upTo(runtime.topic(name).partitions)
+      this.#copies.set(
+        name,
+        new TableCopy(runtime, { definition, partitions, store, keyspace: 'table', purpose: 'whole' }),
+      )
+      for (const view of parts.views) if (view.table.name === name) view.open(runtime)
+    }
+  }
+
+  async #watchTopics(runtime: Runtime): Promise<never> {
+    for (;;) {
+      await delay(runtime.settings.housekeepingIntervalMs, runtime.signal)
+      await checkTopicsUnchanged(runtime, this.#options.needs, runtime.signal)
+    }
+  }
+}
+
+function declared<T>(byTopic: ReadonlyMap<string, T>, name: string): T {
+  const found = byTopic.get(name)
+  if (found === undefined) throw new Error(`topic ${name} is missing from the app's plan`)
+  return found
+}

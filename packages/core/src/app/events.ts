@@ -1,0 +1,73 @@
+import { MillraceError, messageOf } from '../errors.ts'
+import type { Logger } from '../logger.ts'
+import { callListener } from '../util/async.ts'
+import { preview } from '../util/preview.ts'
+
+export interface RestoreEvent {
+  readonly table: string
+  /** The group whose task or standby is restored. Absent for the copy behind views and lookups. */
+  readonly group: string | undefined
+  readonly partitions: readonly number[]
+  /** In offsets, which are at least as many as the records. */
+  readonly done: number
+  readonly total: number
+  /** Offsets per second. */
+  readonly rate: number
+  readonly finished: boolean
+}
+
+export interface RebuildEvent extends Pick<RestoreEvent, 'table' | 'group' | 'partitions'> {
+  /** Why the local copy could not be trusted. */
+  readonly reason: string
+}
+
+export interface AssignmentEvent {
+  readonly group: string
+  readonly partitions: readonly number[]
+  readonly standbys: readonly number[]
+}
+
+export interface RecordErrorEvent {
+  readonly error: MillraceError
+  readonly action: 'retry' | 'skip' | 'dead-letter'
+}
+
+export interface AppEvents {
+  restore: RestoreEvent
+  rebuild: RebuildEvent
+  assignment: AssignmentEvent
+  recordError: RecordErrorEvent
+}
+
+type Listeners = { [Name in keyof AppEvents]: Set<{ readonly listener: (event: AppEvents[Name]) => unknown }> }
+
+/** Unlike an EventEmitter, it keeps a listener's failure away from the engine that announces. */
+export class EventHub {
+  readonly #logger: Logger
+  readonly #listeners: Listeners = {
+    restore: new Set(),
+    rebuild: new Set(),
+    assignment: new Set(),
+    recordError: new Set(),
+  }
+
+  constructor(logger: Logger) {
+    this.#logger = logger
+  }
+
+  on<Name extends keyof AppEvents>(name: Name, listener: (event: AppEvents[Name]) => unknown): () => void {
+    if (!Object.hasOwn(this.#listeners, name) || typeof listener !== 'function') {
+      const names = Object.keys(this.#listeners).join(', ')
+      const given = `${preview(name)} and ${preview(listener)}`
+      throw new MillraceError('INVALID_ARGUMENT', `app.on() takes one of ${names} and a function, not ${given}.`)
+    }
+    const subscription = { listener }
+    this.#listeners[name].add(subscription)
+    return () => void this.#listeners[name].delete(subscription)
+  }
+
+  announce<Name extends keyof AppEvents>(name: Name, event: AppEvents[Name]): void {
+    const report = (error: unknown) => this.#logger.error({ event: name }, `A listener failed: ${messageOf(error)}`)
+    for (const { listener } of this.#listeners[name]) callListener(() => listener(event), report)
+  }
+}

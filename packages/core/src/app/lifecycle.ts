@@ -1,0 +1,233 @@
+import { type AnyGroup, graphOf } from '../definitions/group.ts'
+import { type AnyTopic, isTable, isTopic, type Table } from '../definitions/topic.ts'
+import { asMillraceError, MillraceError } from '../errors.ts'
+import type { Logger } from '../logger.ts'
+import { type Emitter, TopicEmitter } from '../produce/emitter.ts'
+import { TableView, type View } from '../tables/view.ts'
+import { planGroup } from '../task/group-plan.ts'
+import { copartitionSets, gatherNeeds } from '../topics/needs.ts'
+import type { TopicUse } from '../topics/topic-use.ts'
+import { abortable, childController, deferred, ignore, withDeadline } from '../util/async.ts'
+import { aSignal, checkOptions, isObject, milliseconds, oneOf } from '../util/options.ts'
+import { preview } from '../util/preview.ts'
+import { type Sink, type WorkerPlan, workerPlan } from '../worker/partition-worker.ts'
+import { type App, type AppStatus, type Service, type ServiceHost, type StopOptions, serviceHost } from './app.ts'
+import { type AppDescription, describeApp } from './description.ts'
+import { type Backend, Engine } from './engine.ts'
+import { type AppEvents, EventHub } from './events.ts'
+import { failExitUnlessSeen, onStopSignal } from './process.ts'
+import type { Settings } from './settings.ts'
+
+const STOP_TIMEOUT_MS = 30_000
+/** After a fatal error the good work before it is still committed, if that is quick. */
+const FAILURE_TIMEOUT_MS = 5000
+/** Running handlers get this much of a stop's time, which leaves the rest for the commit. */
+const HANDLERS_SHARE = 0.75
+const stopRules = { timeout: milliseconds(0), keepPlace: oneOf(true, false) }
+
+export interface AppConfig {
+  readonly settings: Settings
+  readonly logger: Logger
+  openBackend(): Promise<Backend>
+}
+
+/** An app's states, from declaring its parts to stopping them. */
+export class MillraceApp implements App {
+  readonly [serviceHost]: ServiceHost
+  readonly #config: AppConfig
+  readonly #events: EventHub
+  readonly #emitters: TopicEmitter<AnyTopic>[] = []
+  readonly #views: TableView<unknown, unknown, string>[] = []
+  readonly #plans: WorkerPlan[] = []
+  readonly #uses: TopicUse[] = []
+  readonly #services: Service[] = []
+  readonly #done = deferred()
+  /** Aborts when stopping begins, with the reason that waiting calls reject with. */
+  readonly #alive = childController()
+  #state: AppStatus['state'] = 'new'
+  #engine: Engine | undefined
+  #opening: Promise<void> | undefined
+  #starting: Promise<void> | undefined
+  #stopping: Promise<MillraceError | undefined> | undefined
+  #failure: MillraceError | undefined
+  #failureSeen = false
+
+  constructor(config: AppConfig) {
+    this.#config = config
+    this.#events = new EventHub(config.logger)
+    this[serviceHost] = {
+      logger: config.logger,
+      attach: (service) => {
+        if (this.#stopping) throw new MillraceError('INVALID_STATE', 'The app has stopped. Create a new one.')
+        this.#services.push(service)
+        service.ready.catch((error) => this.#fail(error))
+      },
+    }
+  }
+
+  get done(): Promise<void> {
+    this.#failureSeen = true
+    return this.#done.promise
+  }
+
+  emitter<T extends AnyTopic>(topic: T): Emitter<T> {
+    this.#checkDeclaration('emitter', isTopic(topic), 'a stream or a table', topic)
+    const emitter = new TopicEmitter(topic)
+    this.#emitters.push(emitter)
+    this.#uses.push({ definition: topic, user: 'an emitter', role: 'write' })
+    return emitter
+  }
+
+  view<V, K, Name extends string>(table: Table<V, K, Name>): View<V, K, Name> {
+    this.#checkDeclaration('view', isTable(table), "a table, or a group's .table", table)
+    const view = new TableView(table, this.#config.logger)
+    this.#views.push(view as TableView<unknown, unknown, string>)
+    this.#uses.push({ definition: table, user: 'a view', role: 'copy' })
+    return view
+  }
+
+  processor(definition: AnyGroup | Sink): void {
+    const graph = graphOf(definition)
+    const isSink = isObject(definition) && workerPlan in definition
+    this.#checkDeclaration('processor', graph !== undefined || isSink, 'a group or a sink', definition)
+    const plan = graph ? planGroup(graph) : (definition as Sink)[workerPlan]
+    if (this.#plans.some((other) => other.name === plan.name)) {
+      const problem = `The app already runs a processor named ${plan.name}. Give each its own name.`
+      throw new MillraceError('INVALID_DEFINITION', problem, { group: plan.name })
+    }
+    this.#plans.push(plan)
+    this.#uses.push(...plan.topics)
+  }
+
+  describe(): AppDescription {
+    return describeApp(copartitionSets(gatherNeeds(this.#uses)), this.#plans)
+  }
+
+  status(): AppStatus {
+    const processors = this.#engine?.runners.map((runner) => runner.status()) ?? []
+    return { state: this.#state, processors, cacheBytes: this.#engine?.cacheBudget.bytes ?? 0 }
+  }
+
+  on<Name extends keyof AppEvents>(name: Name, listener: (event: AppEvents[Name]) => void): () => void {
+    return this.#events.on(name, listener)
+  }
+
+  async start(): Promise<void> {
+    if (this.#stopping) await this.#whyStopped()
+    this.#starting ??= this.#start()
+    await this.#starting
+  }
+
+  async drain(options: { readonly signal?: AbortSignal } = {}): Promise<void> {
+    checkOptions('app.drain', options, { signal: aSignal })
+    if (this.#stopping) await this.#whyStopped()
+    if (!this.#starting) throw new MillraceError('INVALID_STATE', 'There is nothing to drain. Call app.start() first.')
+    const scope = childController(this.#alive.signal, options.signal)
+    try {
+      await abortable(this.#starting, scope.signal)
+      await this.#engine?.drain(scope.signal)
+    } catch (error) {
+      if (options.signal?.aborted) throw options.signal.reason
+      if (this.#stopping) await this.#whyStopped()
+      throw error
+    } finally {
+      scope.abort()
+    }
+  }
+
+  async stop(options: StopOptions = {}): Promise<void> {
+    checkOptions('app.stop', options, stopRules)
+    const problem = await this.#stop(options)
+    if (problem === undefined) return
+    this.#failureSeen = true
+    throw problem
+  }
+
+  async run(options: StopOptions = {}): Promise<void> {
+    checkOptions('app.run', options, stopRules)
+    const forget = onStopSignal(() => this.#stop(options))
+    // `done` tells how a start ended: a signal during it is a clean stop.
+    this.start().catch(ignore)
+    await this.done.finally(forget)
+  }
+
+  #checkDeclaration(method: string, fits: boolean, expected: string, given: unknown): void {
+    if (this.#state !== 'new') {
+      throw new MillraceError('INVALID_STATE', `app.${method}() must be called before app.start().`)
+    }
+    if (!fits) throw new MillraceError('INVALID_ARGUMENT', `app.${method}() takes ${expected}, not ${preview(given)}.`)
+  }
+
+  async #start(): Promise<void> {
+    this.#state = 'starting'
+    for (const emitter of this.#emitters) emitter.starting()
+    this.#engine = new Engine({
+      ...this.#config,
+      parts: { emitters: this.#emitters, views: this.#views, plans: this.#plans },
+      needs: gatherNeeds(this.#uses),
+      announce: (name, event) => this.#events.announce(name, event),
+      fail: (error) => this.#fail(error),
+    })
+    const { signal } = this.#alive
+    try {
+      this.#opening = this.#engine.open(signal)
+      await abortable(Promise.all([this.#opening, ...this.#services.map((service) => service.ready)]), signal)
+      signal.throwIfAborted()
+      this.#state = 'running'
+    } catch (error) {
+      if (!signal.aborted) this.#fail(error)
+      await this.#whyStopped()
+    }
+  }
+
+  /** Rejects once the app has let go of its folder, so that the caller can start another on it. */
+  async #whyStopped(): Promise<never> {
+    this.#failureSeen = true
+    if (this.#failure) await this.#stopping
+    throw this.#failure ?? this.#alive.signal.reason
+  }
+
+  #fail(cause: unknown): void {
+    if (this.#failure) return
+    const error = asMillraceError(cause)
+    this.#failure = error
+    this.#config.logger.error({ ...error.place, code: error.code, err: error }, error.message)
+    failExitUnlessSeen(() => this.#failureSeen)
+    this.#stop({ timeout: FAILURE_TIMEOUT_MS })
+  }
+
+  /** Gives what went wrong while stopping, if that was not already the reason for it. */
+  #stop(options: StopOptions): Promise<MillraceError | undefined> {
+    if (this.#stopping) return this.#stopping
+    const stopped = deferred<MillraceError | undefined>()
+    this.#stopping = stopped.promise
+    stopped.resolve(this.#shutDown(options))
+    return stopped.promise
+  }
+
+  async #shutDown({ timeout = STOP_TIMEOUT_MS, keepPlace = false }: StopOptions): Promise<MillraceError | undefined> {
+    const reason = this.#failure
+    this.#state = 'stopping'
+    this.#alive.abort(reason ?? new MillraceError('INVALID_STATE', 'The app was stopped. Create a new one to go on.'))
+    const refuseEmits = () => {
+      for (const emitter of this.#emitters) emitter.refuse(this.#failure)
+    }
+    await this.#opening?.catch(ignore)
+    const finished = withDeadline(timeout * HANDLERS_SHARE, undefined, async (patience) => {
+      await this.#engine?.finish(patience, refuseEmits)
+    })
+    await withDeadline(timeout, undefined, (deadline) => abortable(finished, deadline)).catch(() => {
+      const message = `The app did not finish within ${timeout} ms. Uncommitted input will be processed again, and emits that have not resolved may be lost.`
+      this.#fail(new MillraceError('TIMED_OUT', message))
+    })
+    refuseEmits()
+    await Promise.allSettled(this.#services.map((service) => service.close()))
+    await this.#engine?.close(!keepPlace)
+    for (const view of this.#views) view.close()
+
+    this.#state = this.#failure ? 'failed' : 'stopped'
+    if (this.#failure) this.#done.reject(this.#failure)
+    else this.#done.resolve()
+    return this.#failure === reason ? undefined : this.#failure
+  }
+}

@@ -1,0 +1,34 @@
+import type { Preparer } from '../codecs/preparer.ts'
+import type { Fetcher } from '../fetch/fetcher.ts'
+import type { Watermarks } from '../fetch/watermarks.ts'
+import type { Log } from '../log/log.ts'
+import type { Logger } from '../logger.ts'
+import type { OpenStore } from '../store/store.ts'
+import type { CacheBudget } from '../tables/cache.ts'
+import type { TableCopy } from '../tables/table-copy.ts'
+import type { TopicFacts } from '../topics/topic-use.ts'
+import type { AppEvents } from './events.ts'
+import type { Settings } from './settings.ts'
+
+/** What a started app lends to its parts. */
+export interface Runtime {
+  readonly log: Log
+  readonly logger: Logger
+  readonly settings: Settings
+  /** Stable across restarts on one data folder. */
+  readonly instanceId: string
+  readonly openStore: OpenStore
+  readonly preparer: Preparer
+  readonly watermarks: Watermarks
+  /** Apart from the inputs' fetchers: inputs wait for tables, so tables must never wait for inputs. */
+  readonly tableFetcher: Fetcher
+  readonly cacheBudget: CacheBudget
+  /** Aborts when the app has stopped waiting for its parts. */
+  readonly signal: AbortSignal
+  topic(name: string): TopicFacts
+  /** The app's one whole copy of a table that it views or looks up. */
+  wholeTable(name: string): TableCopy
+  announce<Name extends keyof AppEvents>(name: Name, event: AppEvents[Name]): void
+  /** Stops the app with this error. */
+  fail(error: unknown): void
+}

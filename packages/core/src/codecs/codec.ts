@@ -1,0 +1,41 @@
+/** Turns values into bytes and back. `encode` and `decode` are synchronous, and fail by throwing. */
+export interface Codec<T> {
+  /** Must not change the bytes afterwards. `null` is a tombstone. */
+  encode(value: T): Uint8Array | null
+  decode(bytes: Buffer): T
+  /** Set by `codec.nullable`: a tombstone, or an absent key, is the value `null`. */
+  readonly nullable?: boolean
+  /** For a key codec: the one form of a key in stores, mirrors and URLs. The default is its bytes in base64url. */
+  readonly keyText?: KeyText<T>
+  /** Names what `prepare` must load before these bytes can be decoded, such as a schema id. */
+  needs?(bytes: Buffer): string | undefined
+  /** Awaited at start, and before bytes with a new need are used. Retried when it rejects. */
+  prepare?(request: PrepareRequest): Promise<void>
+  /** The schema of the values, for a sink to derive columns from. */
+  describe?(): CodecSchema
+}
+
+export interface KeyText<K> {
+  /** Equal keys give equal text, whatever schema they were written with. */
+  format(key: K): string
+  parse(text: string): K
+}
+
+export interface PrepareRequest {
+  readonly topic: string
+  readonly part: 'key' | 'value'
+  /** Empty at start. */
+  readonly needs: readonly string[]
+  readonly signal: AbortSignal
+}
+
+export interface CodecSchema {
+  /** `string`, `bytes`, `long` or `json` for the built-in codecs. */
+  readonly format: string
+  readonly schema?: unknown
+}
+
+export function isCodec(value: unknown): value is Codec<unknown> {
+  const candidate = value as Partial<Codec<unknown>> | null | undefined
+  return typeof candidate?.encode === 'function' && typeof candidate.decode === 'function'
+}

@@ -1,0 +1,116 @@
+import { type Codec, isCodec } from '../codecs/codec.ts'
+import { string } from '../codecs/primitives.ts'
+import { MillraceError } from '../errors.ts'
+import type { TopicSettings } from '../log/log.ts'
+import { checkOptions, isObject, rule, wholeNumber } from '../util/options.ts'
+import { preview } from '../util/preview.ts'
+import { isPartitioner, type Partitioner } from './partitioners.ts'
+
+export interface TopicOptions<K = string> {
+  /** Checked against a topic that exists. A new one defaults to its co-partitioned topics' count, then the app's. */
+  readonly partitions?: number
+  /** Default `murmur2`. */
+  readonly partitioner?: Partitioner
+  /** Default `codec.string`. */
+  readonly key?: Codec<K>
+  /** Replication factor of a new topic. Default: the app's, then the broker's. */
+  readonly replicas?: number
+  /** Kafka's settings for a new topic, such as `{ 'retention.ms': 86_400_000 }`. */
+  readonly settings?: Readonly<Record<string, string | number | boolean>>
+}
+
+interface Definition<Kind, V, K, Name extends string> {
+  readonly kind: Kind
+  readonly name: Name
+  readonly value: Codec<V>
+  readonly key: Codec<K>
+  readonly partitions: number | undefined
+  readonly partitioner: Partitioner
+  readonly replicas: number | undefined
+  readonly settings: TopicSettings
+}
+
+/** A topic of events. */
+export interface Stream<V = unknown, K = string, Name extends string = string>
+  extends Definition<'stream', V, K, Name> {}
+
+/** A compacted topic that holds the latest value of each key. */
+export interface Table<V = unknown, K = string, Name extends string = string> extends Definition<'table', V, K, Name> {}
+
+export type AnyStream = Stream<unknown, unknown>
+export type AnyTable = Table<unknown, unknown>
+export type AnyTopic = AnyStream | AnyTable
+export type ValueOf<T> = T extends { readonly value: Codec<infer V> } ? V : never
+export type KeyOf<T> = T extends { readonly key: Codec<infer K> } ? K : never
+
+export function stream<Name extends string, V, K = string>(
+  name: Name,
+  value: Codec<V>,
+  options: TopicOptions<K> = {},
+): Stream<V, NoInfer<K>, NoInfer<Name>> {
+  return define('stream', name, value, options)
+}
+
+export function table<Name extends string, V, K = string>(
+  name: Name,
+  value: Codec<V>,
+  options: TopicOptions<K> = {},
+): Table<V, NoInfer<K>, NoInfer<Name>> {
+  return define('table', name, value, options)
+}
+
+export const isStream = (value: unknown): value is AnyStream => isObject(value) && value.kind === 'stream'
+export const isTable = (value: unknown): value is AnyTable => isObject(value) && value.kind === 'table'
+export const isTopic = (value: unknown): value is AnyTopic => isStream(value) || isTable(value)
+
+export const MAX_PARTITIONS = 10_000
+export const aCodec = rule('a codec, such as codec.string or codec.json()', isCodec)
+
+export const topicRules = {
+  partitions: wholeNumber(1, MAX_PARTITIONS),
+  partitioner: rule('"murmur2", "fnv1a", "crc32" or a function', isPartitioner),
+  key: aCodec,
+  replicas: wholeNumber(1, 32_767),
+  settings: rule(
+    "an object of Kafka's topic settings",
+    (value) =>
+      isObject(value) && Object.values(value).every((item) => ['string', 'number', 'boolean'].includes(typeof item)),
+  ),
+}
+
+/** Kafka's rule for topics. It also makes a name safe as a folder's name. */
+export function checkName(kind: string, name: unknown, maxLength = 249): void {
+  if (typeof name === 'string' && /^[\w.-]+$/.test(name) && name.length <= maxLength && !/^\.\.?$/.test(name)) return
+  throw new MillraceError(
+    'INVALID_DEFINITION',
+    `${preview(name)} cannot name a ${kind}. Use 1 to ${maxLength} letters, digits, dots, dashes and underscores.`,
+  )
+}
+
+function define<Kind extends 'stream' | 'table', V, K, Name extends string>(
+  kind: Kind,
+  name: Name,
+  value: Codec<V>,
+  options: TopicOptions<K>,
+): Definition<Kind, V, K, Name> {
+  checkName(kind, name)
+  const where = `${kind} ${name}`
+  if (!isCodec(value)) {
+    throw new MillraceError('INVALID_DEFINITION', `${where}: expected ${aCodec.expected}, but got ${preview(value)}.`)
+  }
+  checkOptions(where, options, topicRules, 'INVALID_DEFINITION')
+  if (kind === 'table' && options.key?.nullable) {
+    throw new MillraceError('INVALID_DEFINITION', `${where}: every entry has a key, so its codec cannot be nullable.`)
+  }
+  const settings = Object.entries(options.settings ?? {}).map(([setting, given]) => [setting, String(given)])
+  return Object.freeze({
+    kind,
+    name,
+    value,
+    key: options.key ?? (string as Codec<unknown> as Codec<K>),
+    partitions: options.partitions,
+    partitioner: options.partitioner ?? 'murmur2',
+    replicas: options.replicas,
+    settings: Object.freeze(Object.fromEntries(settings)),
+  })
+}

@@ -1,0 +1,88 @@
+import type { Log } from '../log/log.ts'
+import type { Fetched, FetchRequest, Reader } from '../log/reader.ts'
+import { abortable, childController, ignore } from '../util/async.ts'
+import { Condition } from '../util/condition.ts'
+
+/** A response is a small part of the buffer, so that a few stuck partitions do not starve the rest. */
+const RESPONSES_PER_BUFFER = 8
+const BUFFER_FULL = new Error('the fetch buffer is full')
+
+/** Fetches partitions ahead of need, within one limit on the bytes that wait to be used. */
+export class Fetcher {
+  readonly #reader: Reader
+  readonly #limit: number
+  readonly #room = new Condition()
+  readonly #asking = new Set<AbortController>()
+  #buffered = 0
+
+  constructor(log: Log, limitBytes: number) {
+    this.#reader = log.reader({ maxBytes: Math.ceil(limitBytes / RESPONSES_PER_BUFFER) })
+    this.#limit = limitBytes
+  }
+
+  get bufferedBytes(): number {
+    return this.#buffered
+  }
+
+  /**
+   * Hands `take` each fetch in order, one ahead of the one in use. `prepare` is awaited before `take`. It ends only by
+   * rejecting: when the signal aborts, or the reader, `prepare` or `take` fails.
+   */
+  async follow(
+    start: FetchRequest,
+    signal: AbortSignal,
+    prepare: (fetched: Fetched, signal: AbortSignal) => Promise<void>,
+    take: (fetched: Fetched) => Promise<void>,
+  ): Promise<never> {
+    const scope = childController(signal)
+    let asking = childController(scope.signal)
+    let request = start
+    let inUse: Promise<void> = Promise.resolve()
+    try {
+      for (;;) {
+        while (this.#full()) await this.#room.until(() => !this.#full(), scope.signal)
+        if (asking.signal.aborted) asking = childController(scope.signal)
+        const fetched = await this.#ask(request, asking)
+        if (fetched === undefined) continue
+        request = { ...request, offset: fetched.nextOffset }
+        const prepared = prepare(fetched, scope.signal).then(() => scope.signal.throwIfAborted())
+        const taken = prepared.then(() => take(fetched)).finally(() => this.#release(fetched))
+        taken.catch((error) => scope.abort(error))
+        await abortable(Promise.all([prepared, inUse]), scope.signal)
+        inUse = taken.catch(ignore)
+      }
+    } finally {
+      scope.abort()
+    }
+  }
+
+  close(): Promise<void> {
+    return this.#reader.close()
+  }
+
+  #full(): boolean {
+    return this.#buffered >= this.#limit
+  }
+
+  async #ask(request: FetchRequest, asking: AbortController): Promise<Fetched | undefined> {
+    asking.signal.throwIfAborted()
+    this.#asking.add(asking)
+    try {
+      const fetched = await this.#reader.fetch(request, asking.signal)
+      this.#buffered += fetched.bytes
+      // Calls that already wait would all be answered in turn, however many partitions there are.
+      if (this.#full()) for (const other of this.#asking) other.abort(BUFFER_FULL)
+      return fetched
+    } catch (error) {
+      if (error === BUFFER_FULL) return undefined
+      throw error
+    } finally {
+      this.#asking.delete(asking)
+    }
+  }
+
+  #release(fetched: Fetched): void {
+    this.#buffered -= fetched.bytes
+    this.#room.changed()
+  }
+}

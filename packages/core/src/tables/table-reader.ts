@@ -1,0 +1,43 @@
+import { MillraceError } from '../errors.ts'
+import { Cache, type CacheBudget } from './cache.ts'
+import type { Change } from './partition-copy.ts'
+import type { CopyObserver, TableCopy } from './table-copy.ts'
+import type { TableFormat } from './table-format.ts'
+
+export function notReady(topic: string): MillraceError {
+  return new MillraceError('NOT_READY', `Table ${topic} is being restored. Try again when it is ready.`, { topic })
+}
+
+/** Cached reads of a table copy, for joins and lookups. */
+export class TableReader implements CopyObserver {
+  readonly copy: TableCopy
+  readonly format: TableFormat
+  readonly #cache: Cache
+
+  constructor(copy: TableCopy, format: TableFormat, budget: CacheBudget) {
+    this.copy = copy
+    this.format = format
+    this.#cache = new Cache(budget)
+    copy.observers.add(this)
+  }
+
+  get(id: string): unknown {
+    const { copy, format } = this
+    if (!copy.ready) throw notReady(format.topic)
+    const entry = this.#cache.get(id) ?? this.#cache.add(id, format.values.loadPacked(copy.keyspace, id))
+    return format.fromPacked(id, entry.packed)
+  }
+
+  changed(changes: readonly Change[]): void {
+    if (this.#cache.bytes > 0) for (const { id } of changes) this.#cache.forget(id)
+  }
+
+  cleared(): void {
+    this.#cache.clear()
+  }
+
+  close(): void {
+    this.copy.observers.delete(this)
+    this.#cache.close()
+  }
+}

@@ -1,0 +1,195 @@
+import { Committer } from '../commit/committer.ts'
+import type { GroupGraph } from '../definitions/group-graph.ts'
+import type { Lease } from '../log/membership.ts'
+import type { Fetched } from '../log/reader.ts'
+import type { Store } from '../store/store.ts'
+import { Cache } from '../tables/cache.ts'
+import { type Checkpoint, CheckpointSlot } from '../tables/checkpoint.ts'
+import { TableFormat } from '../tables/table-format.ts'
+import { TableReader } from '../tables/table-reader.ts'
+import { abortable, ignore } from '../util/async.ts'
+import { at } from '../util/numbers.ts'
+import type { PartitionWorker, Revocation, StandbyKeeper, WorkerHost } from '../worker/partition-worker.ts'
+import { bindEdges, type GroupEdges } from './edges.ts'
+import { ErrorPolicy, type GroupCounts } from './error-policy.ts'
+import { LoopTrimmer } from './loop-trimmer.ts'
+import { PartitionState, storeLags, tableKeyspace } from './partition-state.ts'
+import { startOffsets } from './start-offsets.ts'
+import { Task } from './task.ts'
+import { TaskTable } from './task-table.ts'
+
+export const isTransactional = (graph: GroupGraph): boolean => graph.options.guarantee !== 'at-least-once'
+
+/** A processor group on this instance: its tasks, from takeover to handover, and its standbys. */
+export class GroupWorker implements PartitionWorker {
+  readonly standbys: StandbyKeeper
+  readonly #graph: GroupGraph
+  readonly #host: WorkerHost
+  readonly #store: Store
+  readonly #edges: GroupEdges
+  readonly #policy: ErrorPolicy
+  readonly #trimmer: LoopTrimmer | undefined
+  readonly #housekeeping: NodeJS.Timeout
+  readonly #counts: GroupCounts = {
+    processed: 0,
+    retried: 0,
+    skipped: 0,
+    deadLetters: 0,
+    nullKeys: 0,
+    nullValues: 0,
+    commits: 0,
+  }
+  readonly #states = new Map<number, PartitionState>()
+  /** Assigned partitions; one has no task while it is restored. */
+  readonly #assigned = new Map<number, Task | undefined>()
+  #committer: Committer | undefined
+
+  constructor(graph: GroupGraph, host: WorkerHost, store: Store) {
+    const { runtime, partitions } = host
+    this.#graph = graph
+    this.#host = host
+    this.#store = store
+    this.#edges = bindEdges(graph, runtime, partitions)
+    this.#policy = new ErrorPolicy(graph.options, this.#edges, runtime, this.#counts)
+    this.#trimmer = graph.loop && new LoopTrimmer(runtime, graph.loop.name)
+    this.#housekeeping = setInterval(() => this.#keepHouse(), runtime.settings.housekeepingIntervalMs)
+    this.standbys = {
+      count: graph.options.standbys ?? 0,
+      keep: (kept) => this.#keepStandbys(kept),
+      caughtUp: async (partition, signal) => this.#states.get(partition)?.catchUp(signal),
+      lags: (signal) => storeLags(runtime, graph, store, partitions, signal),
+    }
+  }
+
+  async assign(partition: number, lease: Lease, signal: AbortSignal): Promise<number[]> {
+    const graph = this.#graph
+    const { runtime } = this.#host
+    this.#assigned.set(partition, undefined)
+    const state = this.#stateOf(partition)
+    const committer = this.#committerFor(lease)
+    await abortable(committer.connected, signal)
+
+    // In this order: once the offsets are stable, the high watermark covers every change that they vouch for.
+    const inputs = this.#edges.inputs.map(({ stream }) => ({ topic: stream.name, partition }))
+    const committed = await runtime.log.committedOffsets(graph.name, inputs, signal)
+    const checkpoint = await state.takeOver(signal)
+
+    const keyspace = graph.table && this.#store.keyspace(tableKeyspace(partition))
+    const offsets = await startOffsets(runtime, graph, { inputs, committed, table: keyspace }, signal)
+    // Without a transaction, a crash in the first commit would leave state without offsets.
+    if (!isTransactional(graph) && committed.includes(undefined)) {
+      await abortable(lease.commitOffsets(inputs.map((input, i) => ({ ...input, offset: at(offsets, i) }))), signal)
+    }
+    signal.throwIfAborted()
+
+    const joins = state.joins.map(
+      (copy) => new TableReader(copy, new TableFormat(copy.definition), runtime.cacheBudget),
+    )
+    const scope = {
+      edges: this.#edges,
+      table: checkpoint && this.#openTable(partition, checkpoint, committer),
+      joins: new Map(joins.map((reader) => [reader.format.topic, reader])),
+    }
+    const task = new Task({ partition, scope, offsets, committer, policy: this.#policy, counts: this.#counts, signal })
+    this.#assigned.set(partition, task)
+    committer.tasks.add(task)
+    return offsets
+  }
+
+  async take(input: number, fetched: Fetched): Promise<void> {
+    await this.#assigned.get(fetched.partition)?.take(input, fetched)
+  }
+
+  async flush(): Promise<void> {
+    await this.#committer?.flush()
+  }
+
+  /** Without a commit it must be given every assigned partition, since their pending output is mixed. */
+  async revoke(partitions: readonly number[], { commit, patience }: Revocation): Promise<void> {
+    const tasks = partitions.flatMap((partition) => this.#assigned.get(partition) ?? [])
+    if (commit) await abortable(Promise.all(tasks.map((task) => task.idle())), patience).catch(ignore)
+    for (const task of tasks) task.abandon()
+    if (commit && tasks.length > 0) await this.flush()
+
+    for (const task of tasks) this.#committer?.tasks.delete(task)
+    for (const partition of partitions) this.#assigned.delete(partition)
+    if (this.#assigned.size === 0) {
+      await this.#committer?.close()
+      this.#committer = undefined
+    } else await this.flush() // A commit that began meanwhile may still write these tasks' checkpoints.
+    for (const task of tasks) task.close()
+    await this.#closeStates(partitions)
+  }
+
+  position(partition: number, input: number): number | undefined {
+    return this.#assigned.get(partition)?.committed[input]
+  }
+
+  status(): GroupCounts {
+    return { ...this.#counts }
+  }
+
+  async close(): Promise<void> {
+    clearInterval(this.#housekeeping)
+    await this.#closeStates([...this.#states.keys()])
+    for (const reader of this.#edges.lookups.values()) reader.close()
+    await this.#store.close()
+  }
+
+  #committerFor(lease: Lease): Committer {
+    this.#committer ??= new Committer({
+      host: this.#host,
+      lease,
+      store: this.#store,
+      transactional: isTransactional(this.#graph),
+      onCommit: () => this.#counts.commits++,
+    })
+    return this.#committer
+  }
+
+  #openTable(partition: number, checkpoint: Checkpoint, { outbox }: Committer): TaskTable | undefined {
+    const { table: definition, options } = this.#graph
+    const { changelog } = this.#edges
+    if (!definition || !changelog) return undefined
+    return new TaskTable({
+      definition,
+      changelog,
+      partition,
+      checkpoint,
+      outbox,
+      format: new TableFormat(definition),
+      keyspace: this.#store.keyspace(tableKeyspace(partition)),
+      slot: new CheckpointSlot(this.#store, tableKeyspace(partition), partition),
+      cache: new Cache(this.#host.runtime.cacheBudget),
+      everyUpdate: options.changelog === 'every-update',
+    })
+  }
+
+  #stateOf(partition: number): PartitionState {
+    const state =
+      this.#states.get(partition) ?? new PartitionState(this.#host.runtime, this.#graph, this.#store, partition)
+    this.#states.set(partition, state)
+    return state
+  }
+
+  async #keepStandbys(kept: readonly number[]): Promise<void> {
+    for (const partition of kept) this.#stateOf(partition)
+    const needed = (partition: number) => kept.includes(partition) || this.#assigned.has(partition)
+    await this.#closeStates([...this.#states.keys()].filter((partition) => !needed(partition)))
+  }
+
+  async #closeStates(partitions: readonly number[]): Promise<void> {
+    const states = partitions.map((partition) => this.#states.get(partition))
+    for (const partition of partitions) this.#states.delete(partition)
+    await Promise.all(states.map((state) => state?.close()))
+  }
+
+  #keepHouse(): void {
+    // With nothing to commit, this only notes in the store that it is still current. The committer reports failures.
+    this.flush().catch(ignore)
+    const loopInput = this.#edges.inputs.length - 1
+    this.#trimmer?.trim(
+      [...this.#assigned].flatMap(([partition, task]) => (task ? [[partition, at(task.committed, loopInput)]] : [])),
+    )
+  }
+}

@@ -1,0 +1,152 @@
+import type { Runtime } from '../app/runtime.ts'
+import { messageOf } from '../errors.ts'
+import type { Assignment, Lease, Membership, Subscription } from '../log/membership.ts'
+import { partitionsChanged } from '../topics/watch.ts'
+import { childController, delay, ignore, withDeadline } from '../util/async.ts'
+import { at } from '../util/numbers.ts'
+import { decodeOrders, encodeData, leadRebalance, type Orders } from './group-protocol.ts'
+import type { StandbyKeeper, WorkerHost, WorkerPlan } from './partition-worker.ts'
+
+/** A rebalance waits for every member, so one that cannot measure its lags soon sends its last ones. */
+const LAG_PATIENCE_MS = 500
+/** Keeps a member that never quite catches up from rebalancing the group without pause. */
+const PROBE_SPACING_MS = 1000
+
+export interface Mandate {
+  readonly orders: Orders
+  readonly lease: Lease
+}
+
+export interface MemberOptions {
+  readonly plan: WorkerPlan
+  readonly host: WorkerHost
+  readonly standbys: StandbyKeeper | undefined
+  /** The partitions that may still be written under this lease. */
+  heldUnder(lease: Lease): number[]
+  /** `mandate` has changed. It is undefined after a loss. */
+  onChange(): void
+}
+
+/** This instance's voice in a consumer group: it says what it holds, leads when asked to, and fences the departed. */
+export class GroupMember {
+  mandate: Mandate | undefined
+  readonly #options: MemberOptions
+  readonly #runtime: Runtime
+  readonly #closed: AbortController
+  readonly #membership: Membership
+  #lags: readonly number[] = []
+  #peers: readonly string[] = []
+  #followedUp: Mandate | undefined
+  #warming = childController()
+  #probedAt = Number.NEGATIVE_INFINITY
+
+  constructor(options: MemberOptions) {
+    const { plan, host, standbys } = options
+    const { runtime } = host
+    const { sessionTimeoutMs, handoverLag } = runtime.settings
+    this.#options = options
+    this.#runtime = runtime
+    this.#closed = childController(runtime.signal)
+    this.#membership = runtime.log.joinGroup({
+      group: plan.name,
+      topics: plan.inputs.map((input) => input.name),
+      instanceId: runtime.instanceId,
+      sessionTimeoutMs,
+      subscription: () => this.#subscription(),
+      assign: (members) => leadRebalance(plan.name, members, { standbys: standbys?.count ?? 0, handoverLag }),
+      onAssignment: (assignment, lease) => {
+        try {
+          this.#onAssignment(assignment, lease)
+        } catch (error) {
+          runtime.fail(error)
+        }
+      },
+      onLost: () => {
+        runtime.logger.warn({ group: plan.name }, `This instance lost its place in group ${plan.name}, and rejoins`)
+        this.#change(undefined)
+      },
+      onError: (error) => runtime.fail(error),
+    })
+  }
+
+  /** Called when the mandate has been carried out. Asks for the next rebalance, if it needs one. */
+  followUp(mandate: Mandate): void {
+    if (mandate !== this.mandate || mandate === this.#followedUp) return
+    this.#followedUp = mandate
+    const { releasing, warming } = mandate.orders
+    if (releasing) this.#membership.rejoin()
+    else if (warming.length > 0) {
+      this.#warming = childController(this.#closed.signal)
+      // A copy that cannot catch up reports that itself.
+      this.#probeWhenWarm(warming, this.#warming.signal).catch(ignore)
+    }
+  }
+
+  async close(leave: boolean): Promise<void> {
+    this.#closed.abort()
+    await this.#membership.close({ leave })
+  }
+
+  async #subscription(): Promise<Subscription> {
+    const { plan, host, standbys, heldUnder } = this.#options
+    if (standbys) {
+      const measure = withDeadline(LAG_PATIENCE_MS, this.#closed.signal, (signal) => standbys.lags(signal))
+      // Not knowing must not pass for having the state.
+      const unknown = Array.from({ length: host.partitions }, () => Number.MAX_SAFE_INTEGER)
+      this.#lags = await measure.catch(() => (this.#lags.length > 0 ? this.#lags : unknown))
+    }
+    const { mandate } = this
+    return {
+      owned: mandate ? [...new Set([...mandate.orders.partitions, ...heldUnder(mandate.lease)])] : [],
+      data: encodeData({
+        partitionCount: host.partitions,
+        lags: this.#lags,
+        transactionalId: plan.transactional ? host.transactionalId : undefined,
+      }),
+    }
+  }
+
+  #onAssignment(assignment: Assignment, lease: Lease): void {
+    const { plan, host } = this.#options
+    const orders = decodeOrders(plan.name, assignment)
+    if (orders && orders.partitionCount > host.partitions) {
+      throw partitionsChanged(at(plan.inputs, 0).name, host.partitions, orders.partitionCount)
+    }
+    // A restarted member is handed the orders of its former self, which may be for fewer partitions.
+    if (orders?.partitionCount !== host.partitions) {
+      this.#change(undefined)
+      this.#membership.rejoin()
+      return
+    }
+    const gains = orders.partitions.some((partition) => !this.mandate?.orders.partitions.includes(partition))
+    if (gains) for (const peer of this.#peers) if (!orders.transactionalIds.includes(peer)) this.#fence(peer)
+    this.#peers = orders.transactionalIds.filter((id) => id !== host.transactionalId)
+    this.#change({ orders, lease })
+  }
+
+  #change(mandate: Mandate | undefined): void {
+    this.#warming.abort()
+    this.mandate = mandate
+    this.#options.onChange()
+  }
+
+  /** Only saves time: the generation check already keeps a lost member from committing. */
+  #fence(transactionalId: string): void {
+    const { log, logger } = this.#runtime
+    const { signal } = this.#closed
+    log.fence(transactionalId, signal).catch((error) => {
+      if (signal.aborted) return
+      const problem = `Cannot fence ${transactionalId}, so its open transaction must time out: ${messageOf(error)}`
+      logger.warn({ group: this.#options.plan.name }, problem)
+    })
+  }
+
+  async #probeWhenWarm(partitions: readonly number[], signal: AbortSignal): Promise<void> {
+    const { standbys } = this.#options
+    await delay(Math.max(0, this.#probedAt + PROBE_SPACING_MS - performance.now()), signal)
+    await Promise.all(partitions.map((partition) => standbys?.caughtUp(partition, signal)))
+    signal.throwIfAborted()
+    this.#probedAt = performance.now()
+    this.#membership.rejoin()
+  }
+}

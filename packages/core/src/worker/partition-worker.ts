@@ -1,0 +1,94 @@
+import type { Runtime } from '../app/runtime.ts'
+import type { AnyTopic } from '../definitions/topic.ts'
+import type { Lease } from '../log/membership.ts'
+import type { Fetched } from '../log/reader.ts'
+import type { TopicUse } from '../topics/topic-use.ts'
+
+/**
+ * The work of one consumer group on this instance: a processor group or a sink. A runner keeps the membership and
+ * fetches the inputs; the worker turns records into something durable. "Partition" is a number across all inputs, and
+ * `input` is an index into the plan's `inputs`. A rejection stops the app, unless its code is COMMIT_INTERRUPTED, which
+ * revokes every partition without a commit and assigns it again.
+ */
+export interface PartitionWorker {
+  /**
+   * Takes a partition over, and gives the offset to start from in each input. Calls for different partitions overlap.
+   * `signal` aborts just before the partition is revoked; `revoke` is called once this call has settled, either way.
+   */
+  assign(partition: number, lease: Lease, signal: AbortSignal): Promise<number[]>
+  /**
+   * Called in offset order, without waiting for earlier calls, and also when only the position moved. The input's
+   * codecs are prepared. Resolve once the bytes are used or the partition is revoked: until then they count against
+   * the fetch buffer, which is how a slow worker slows the reader.
+   */
+  take(input: number, fetched: Fetched): Promise<void>
+  /** Makes durable everything whose `take` has resolved, and commits the group's offsets for it. */
+  flush(): Promise<void>
+  /** Afterwards nothing more is written for these partitions, and none of their memory is held. */
+  revoke(partitions: readonly number[], how: Revocation): Promise<void>
+  /** The offset below which all input is durable. It passes markers and filtered records. */
+  position(partition: number, input: number): number | undefined
+  /** Counts since start, such as records processed. */
+  status(): Readonly<Record<string, number>>
+  /** Called last, after every partition is revoked. */
+  close(): Promise<void>
+  /** For a worker whose state is slow to build, so that partitions go to where their state is. */
+  readonly standbys?: StandbyKeeper
+}
+
+export interface Revocation {
+  /** True to finish and commit the work in hand; false to drop it, because others may own the partitions by now. */
+  readonly commit: boolean
+  /** Aborts when user code that is still running has been waited for long enough. */
+  readonly patience: AbortSignal
+}
+
+export interface StandbyKeeper {
+  /** How many instances beside the owner keep each partition's state. */
+  readonly count: number
+  /** Keeps copies of exactly these partitions, beside the assigned ones. */
+  keep(partitions: readonly number[]): Promise<void>
+  /** Resolves once the copy of a kept partition has caught up. */
+  caughtUp(partition: number, signal: AbortSignal): Promise<void>
+  /** For each partition, how many records this instance would have to restore. */
+  lags(signal: AbortSignal): Promise<number[]>
+}
+
+export interface WorkerHost {
+  readonly runtime: Runtime
+  /** The partition count of the inputs. */
+  readonly partitions: number
+  /** This instance's own, for a plan that is `transactional`. */
+  readonly transactionalId: string
+  /** Revokes partitions without a commit and assigns them again. Default: all. */
+  restart(reason: string, partitions?: readonly number[]): void
+  /** Reports a failure of background work. It is treated as a rejection of a worker's method is. */
+  fail(error: unknown): void
+}
+
+/** What to do when an input no longer holds the offset to go on from. */
+export type OffsetReset = 'error' | 'earliest' | 'latest'
+
+export interface WorkerPlan {
+  readonly kind: 'group' | 'sink'
+  /** The consumer group. */
+  readonly name: string
+  /** Co-partitioned. */
+  readonly inputs: readonly AnyTopic[]
+  /** Every topic that the worker uses, the inputs included. */
+  readonly topics: readonly TopicUse[]
+  readonly transactional: boolean
+  readonly offsetReset: OffsetReset
+  /** Called during `app.start()`, once the topics exist. */
+  open(host: WorkerHost): Promise<PartitionWorker>
+}
+
+/** The key under which a sink carries its plan. Not exported to users. */
+export const workerPlan: unique symbol = Symbol('millrace.workerPlan')
+
+/** A definition that `app.processor` runs like a group. */
+export interface Sink {
+  readonly kind: 'sink'
+  readonly name: string
+  readonly [workerPlan]: WorkerPlan
+}

@@ -1,0 +1,249 @@
+import type { Runtime } from '../app/runtime.ts'
+import { hasCode, messageOf } from '../errors.ts'
+import { Fetcher } from '../fetch/fetcher.ts'
+import type { Lease } from '../log/membership.ts'
+import { backoffMs, childController, coalesce, delay, withDeadline } from '../util/async.ts'
+import { Condition } from '../util/condition.ts'
+import { at } from '../util/numbers.ts'
+import { GroupMember, type Mandate } from './group-member.ts'
+import { feedInput } from './input-feed.ts'
+import type { PartitionWorker, WorkerHost, WorkerPlan } from './partition-worker.ts'
+
+/** Restarts that are further apart than this do not add to the back-off. */
+const CALM_MS = 10_000
+
+export interface WorkerStatus {
+  readonly name: string
+  readonly kind: 'group' | 'sink'
+  readonly partitions: readonly { readonly partition: number; readonly state: 'restoring' | 'running' }[]
+  readonly standbys: readonly number[]
+  /** Fetched input that waits to be used. */
+  readonly bufferedBytes: number
+  /** Since start. */
+  readonly counts: Readonly<Record<string, number>>
+}
+
+/** One partition's time with the worker, from `assign` to `revoke`. */
+interface Slot {
+  readonly partition: number
+  readonly lease: Lease
+  readonly scope: AbortController
+  /** Settles with `assign`. */
+  assigned: Promise<void>
+  /** For each input, the offset below which `take` has resolved. Undefined until `assign` has. */
+  taken: number[] | undefined
+  /** To be revoked without a commit. */
+  dropped: boolean
+}
+
+export const transactionalIdPrefix = (plan: WorkerPlan): string => `${plan.name}-`
+
+/** Runs a worker: brings its partitions into line with the group's assignment, and feeds them. */
+export class Runner {
+  readonly plan: WorkerPlan
+  readonly partitions: number
+  readonly #runtime: Runtime
+  readonly #host: WorkerHost
+  readonly #fetcher: Fetcher
+  readonly #slots = new Map<number, Slot>()
+  readonly #changed = new Condition()
+  readonly #reconcile = coalesce(() => this.#bringIntoLine().catch((error) => this.#fail(error)))
+  #worker: PartitionWorker | undefined
+  #member: GroupMember | undefined
+  #carriedOut: Mandate | undefined
+  #stopping = false
+  /** Aborts to stop waiting for handlers of partitions that are being revoked. */
+  #patience: AbortController
+  #restarts = { count: 0, lastAt: Number.NEGATIVE_INFINITY, pauseMs: 0 }
+
+  constructor(plan: WorkerPlan, runtime: Runtime) {
+    this.plan = plan
+    this.partitions = runtime.topic(at(plan.inputs, 0).name).partitions
+    this.#runtime = runtime
+    this.#fetcher = new Fetcher(runtime.log, runtime.settings.fetchBytes)
+    this.#patience = childController(runtime.signal)
+    this.#host = {
+      runtime,
+      partitions: this.partitions,
+      transactionalId: transactionalIdPrefix(plan) + runtime.instanceId,
+      restart: (reason, partitions) => this.#restart(reason, partitions),
+      fail: (error) => this.#fail(error),
+    }
+  }
+
+  async open(): Promise<void> {
+    this.#worker = await this.plan.open(this.#host)
+  }
+
+  /** Resolves when the partitions of an assignment are restored and running. */
+  async join(signal: AbortSignal): Promise<void> {
+    this.#member = new GroupMember({
+      plan: this.plan,
+      host: this.#host,
+      standbys: this.#worker?.standbys,
+      heldUnder: (lease) => this.#slotsWhere((slot) => slot.lease === lease).map((slot) => slot.partition),
+      onChange: () => {
+        const lease = this.#member?.mandate?.lease
+        if (this.#slotsWhere((slot) => slot.lease !== lease).length > 0) this.#drop()
+        this.#reconcile()
+      },
+    })
+    await this.#changed.until(() => this.settled, signal)
+  }
+
+  /** Whether every assigned partition, and no other, is running. */
+  get settled(): boolean {
+    const mandate = this.#member?.mandate
+    if (mandate === undefined || mandate !== this.#carriedOut) return false
+    const running = this.#slotsWhere((slot) => slot.taken !== undefined && !slot.scope.signal.aborted)
+    return running.length === mandate.orders.partitions.length
+  }
+
+  /** How far a partition that runs here has been handed to the worker, and how far that is durable. */
+  progress(partition: number, input: number): { taken: number; durable: number } | undefined {
+    const taken = this.#slots.get(partition)?.taken?.[input]
+    return taken === undefined ? undefined : { taken, durable: this.#worker?.position(partition, input) ?? -1 }
+  }
+
+  /** Never rejects: a failure restarts the partitions or stops the app. */
+  async flush(): Promise<void> {
+    await this.#worker?.flush().catch((error) => this.#fail(error))
+  }
+
+  status(): WorkerStatus {
+    return {
+      name: this.plan.name,
+      kind: this.plan.kind,
+      partitions: [...this.#slots.values()]
+        .map(({ partition, taken }) => ({ partition, state: taken ? ('running' as const) : ('restoring' as const) }))
+        .sort((a, b) => a.partition - b.partition),
+      standbys: this.#stopping ? [] : (this.#carriedOut?.orders.standbys ?? []),
+      bufferedBytes: this.#fetcher.bufferedBytes,
+      counts: this.#worker?.status() ?? {},
+    }
+  }
+
+  /** Finishes and commits the work in hand. A running handler is waited for until `patience` aborts. */
+  async finish(patience: AbortSignal): Promise<void> {
+    this.#stopping = true
+    if (patience.aborted) this.#patience.abort()
+    patience.addEventListener('abort', () => this.#patience.abort())
+    await this.#reconcile()
+  }
+
+  /** Drops whatever `finish` has not committed. Call it once the runtime's signal has aborted. */
+  async close(leave: boolean): Promise<void> {
+    this.#stopping = true
+    this.#drop()
+    await Promise.all([this.#member?.close(leave), this.#fetcher.close(), this.#reconcile()])
+    await this.#worker?.close()
+  }
+
+  #slotsWhere(test: (slot: Slot) => boolean): Slot[] {
+    return [...this.#slots.values()].filter(test)
+  }
+
+  #fail(error: unknown): void {
+    if (this.#runtime.signal.aborted) return
+    if (hasCode(error, 'COMMIT_INTERRUPTED')) this.#restart(messageOf(error))
+    else this.#runtime.fail(error)
+  }
+
+  #restart(reason: string, partitions?: readonly number[]): void {
+    const dropped = this.#drop(partitions)
+    if (dropped.length === 0) return
+    const count = performance.now() - this.#restarts.lastAt < CALM_MS ? this.#restarts.count + 1 : 0
+    this.#restarts = { count, lastAt: performance.now(), pauseMs: count === 0 ? 0 : backoffMs(count, 10, 1000) }
+    const group = this.plan.name
+    this.#runtime.logger.warn({ group, partitions: dropped }, `${group} goes back to its last commit: ${reason}`)
+    this.#reconcile()
+  }
+
+  /** Halts partitions at once, ahead of their revocation. Gives those that were not halted so already. */
+  #drop(partitions?: readonly number[]): number[] {
+    const slots = this.#slotsWhere((slot) => !slot.dropped && (partitions?.includes(slot.partition) ?? true))
+    for (const slot of slots) {
+      slot.dropped = true
+      slot.scope.abort()
+    }
+    if (partitions === undefined && slots.length > 0) {
+      this.#patience.abort()
+      this.#patience = childController(this.#runtime.signal)
+    }
+    return slots.map((slot) => slot.partition)
+  }
+
+  async #bringIntoLine(): Promise<void> {
+    const worker = this.#worker
+    if (worker === undefined) return
+    for (;;) {
+      const mandate = this.#stopping ? undefined : this.#member?.mandate
+      const dropped = this.#slotsWhere((slot) => slot.dropped)
+      const unwanted = this.#slotsWhere((slot) => !mandate?.orders.partitions.includes(slot.partition))
+      if (dropped.length > 0) await this.#revoke(worker, dropped, false)
+      else if (unwanted.length > 0) await this.#revoke(worker, unwanted, true)
+      else if (mandate && this.#restarts.pauseMs > 0) {
+        await delay(this.#restarts.pauseMs, this.#runtime.signal)
+        this.#restarts.pauseMs = 0
+      } else return mandate && this.#carryOut(worker, mandate)
+    }
+  }
+
+  async #revoke(worker: PartitionWorker, slots: readonly Slot[], commit: boolean): Promise<void> {
+    for (const slot of slots) slot.scope.abort()
+    await Promise.all(slots.map((slot) => slot.assigned))
+    if (commit && slots.some((slot) => slot.dropped)) return
+    const partitions = slots.map((slot) => slot.partition)
+    const revoke = (patience: AbortSignal) => worker.revoke(partitions, { commit, patience })
+    try {
+      const { signal } = this.#patience
+      await (this.#stopping ? revoke(signal) : withDeadline(this.#runtime.settings.sessionTimeoutMs, signal, revoke))
+    } catch (error) {
+      this.#fail(error)
+      // The commit failed, so everything is revoked again, without one.
+      if (commit) return void this.#drop()
+    }
+    for (const partition of partitions) this.#slots.delete(partition)
+  }
+
+  async #carryOut(worker: PartitionWorker, mandate: Mandate): Promise<void> {
+    const { partitions, standbys } = mandate.orders
+    for (const partition of partitions) if (!this.#slots.has(partition)) this.#assign(worker, partition, mandate.lease)
+    await worker.standbys?.keep(standbys)
+    const before = this.#carriedOut?.orders
+    this.#carriedOut = mandate
+    if (`${before?.partitions}/${before?.standbys}` !== `${partitions}/${standbys}`) {
+      const event = { group: this.plan.name, partitions, standbys }
+      this.#runtime.logger.info(event, `${event.group} has partitions [${partitions}] and standbys [${standbys}]`)
+      this.#runtime.announce('assignment', event)
+    }
+    this.#member?.followUp(mandate)
+    this.#changed.changed()
+  }
+
+  #assign(worker: PartitionWorker, partition: number, lease: Lease): void {
+    const scope = childController(this.#runtime.signal)
+    const { signal } = scope
+    const fail = (error: unknown) => (signal.aborted ? undefined : this.#fail(error))
+    const slot: Slot = { partition, lease, scope, assigned: Promise.resolve(), taken: undefined, dropped: false }
+    this.#slots.set(partition, slot)
+    const feed = (offsets: number[]): void => {
+      signal.throwIfAborted()
+      const taken = [...offsets]
+      slot.taken = taken
+      for (const [input, offset] of offsets.entries()) {
+        const source = { runtime: this.#runtime, plan: this.plan, fetcher: this.#fetcher, input, partition, offset }
+        feedInput({
+          ...source,
+          signal,
+          take: async (fetched) => {
+            await worker.take(input, fetched)
+            taken[input] = fetched.nextOffset
+          },
+        }).catch(fail)
+      }
+      this.#changed.changed()
+    }
+    slot.assigned = worker.assign(partition, lease, signal).then(feed).catch(fail)
+  }
+}
