@@ -1,0 +1,62 @@
+import type { Fetched, FetchRequest, Reader, ReaderOptions } from '#core'
+import { corruptBatch, decodeBatches } from '../batch/decode.ts'
+import type { Cluster } from '../cluster/cluster.ts'
+import { Lifetime } from '../cluster/lifetime.ts'
+import type { Address } from '../config.ts'
+import { check } from '../protocol/faults.ts'
+import { Fetch } from '../protocol/record-apis.ts'
+import { BrokerPoller } from './broker-poller.ts'
+import type { PartitionData } from './fetch-request.ts'
+
+export class KafkaReader implements Reader {
+  readonly #cluster: Cluster
+  readonly #maxBytes: number
+  readonly #lifetime: Lifetime
+  readonly #pollers = new Map<Address, BrokerPoller>()
+
+  constructor(cluster: Cluster, { maxBytes }: ReaderOptions) {
+    this.#cluster = cluster
+    this.#maxBytes = maxBytes
+    this.#lifetime = new Lifetime(cluster.lifetime.signal)
+  }
+
+  fetch(request: FetchRequest, callSignal: AbortSignal): Promise<Fetched> {
+    const { topic, topicId, partition, offset } = request
+    const cluster = this.#cluster
+    return this.#lifetime.run(callSignal, async (signal) => {
+      const data = await cluster.retry(signal, () =>
+        cluster.topology.atLeader(request, signal, async ({ address, epoch }) => {
+          const data = await this.#pollerAt(address).poll({ topicId, partition, offset, leaderEpoch: epoch }, signal)
+          check(Fetch, data.errorCode, { topic, partition, offset })
+          return data
+        }),
+      )
+      const fetched = await decode(request, data)
+      signal.throwIfAborted()
+      return fetched
+    })
+  }
+
+  async close(): Promise<void> {
+    this.#lifetime.close('reader')
+  }
+
+  #pollerAt(address: Address): BrokerPoller {
+    const poller =
+      this.#pollers.get(address) ?? new BrokerPoller(this.#cluster, address, this.#maxBytes, this.#lifetime.signal)
+    this.#pollers.set(address, poller)
+    return poller
+  }
+}
+
+async function decode({ topic, partition, offset }: FetchRequest, data: PartitionData): Promise<Fetched> {
+  const position = { topic, partition, offset }
+  // A small part of a large response is copied, or it would keep all of it in memory.
+  const records = data.records.length < data.records.buffer.byteLength * 0.9 ? Buffer.from(data.records) : data.records
+  const { batches, nextOffset } = await decodeBatches(position, records, data.aborted)
+  // The poller hands over a batch that is cut short only when the broker had room for all of it.
+  if (nextOffset === offset && records.length > 0) throw corruptBatch(position, 'is cut short')
+  const bytes = batches.length > 0 ? records.length : 0
+  // The broker notes its high watermark before it reads, so the records can be newer.
+  return { ...position, batches, nextOffset, highWatermark: Math.max(data.highWatermark, nextOffset), bytes }
+}
