@@ -33,6 +33,8 @@ export interface Held {
   readonly frame: Buffer
   /** Delivers it, or other bytes in its place. A request reaches the broker even if its client has gone. */
   release(replacement?: Buffer): void
+  /** Delivers a request, and resolves once the broker has answered it. */
+  releaseAndAwaitReply(): Promise<void>
   /** Loses it, and cuts its connection. */
   drop(): void
 }
@@ -53,6 +55,8 @@ export class KafkaProxy {
   refusing = false
   /** The address that clients use. */
   address = ''
+  /** How many connections have come so far. */
+  connections = 0
   readonly #server = createServer({ allowHalfOpen: true }, (client) => this.#serve(client))
   readonly #target: string
   readonly #sockets = new Set<Socket>()
@@ -68,6 +72,10 @@ export class KafkaProxy {
     await once(proxy.#server.listen(0, '127.0.0.1'), 'listening')
     proxy.address = `127.0.0.1:${(proxy.#server.address() as AddressInfo).port}`
     return proxy
+  }
+
+  get openSockets(): number {
+    return this.#sockets.size
   }
 
   /** How many requests of this kind have come so far. */
@@ -115,6 +123,7 @@ export class KafkaProxy {
   }
 
   #serve(client: Socket): void {
+    this.connections++
     if (this.refusing) return void client.destroy()
     const [host, port] = this.#target.split(':')
     const broker = connect({ host, port: Number(port), allowHalfOpen: true })
@@ -137,11 +146,7 @@ export class KafkaProxy {
     let broken = false
     const forward = async (frame: Buffer, dueAt: number, trap: Trap | undefined) => {
       if (dueAt > Date.now()) await new Promise((resolve) => setTimeout(resolve, dueAt - Date.now()))
-      const bytes = trap
-        ? await new Promise<Buffer | undefined>((resolve) =>
-            trap.spring({ frame, release: (other) => resolve(other ?? frame), drop: () => resolve(undefined) }),
-          )
-        : frame
+      const bytes = trap ? await hold(frame, trap, to) : frame
       if (bytes === undefined) for (const socket of [from, to]) socket.destroy()
       else if (to.writable) to.write(bytes)
     }
@@ -162,6 +167,21 @@ export class KafkaProxy {
       turn = turn.then(() => to.end())
     })
   }
+}
+
+/** Gives what to deliver, or `undefined` to drop the frame. */
+function hold(frame: Buffer, trap: Trap, to: Socket): Promise<Buffer | undefined> {
+  return new Promise((resolve) =>
+    trap.spring({
+      frame,
+      release: (replacement) => resolve(replacement ?? frame),
+      async releaseAndAwaitReply() {
+        resolve(frame)
+        await once(to, 'data')
+      },
+      drop: () => resolve(undefined),
+    }),
+  )
 }
 
 function frameSplitter(onFrame: (frame: Buffer) => void): (chunk: Buffer) => void {

@@ -4,7 +4,7 @@ import { MillraceError } from '#core'
 /** The span in which an object or a call may work. It ends with its parents. */
 export class Lifetime {
   readonly #controller = new AbortController()
-  readonly signal = this.#controller.signal
+  readonly signal: AbortSignal = this.#controller.signal
   readonly #detach: (() => void)[]
 
   // AbortSignal.any keeps a trace of every child in a long-lived parent on Node 20.
