@@ -1,1 +1,28 @@
-export {}
+export type {
+  App,
+  AppDescription,
+  AppEvents,
+  AppStatus,
+  Codec,
+  Context,
+  ContextOf,
+  EmitOptions,
+  Emitter,
+  ErrorCode,
+  Group,
+  GroupOptions,
+  KeyOf,
+  Logger,
+  Partitioner,
+  Position,
+  RangeOptions,
+  StopOptions,
+  Stream,
+  Table,
+  TopicOptions,
+  ValueOf,
+  View,
+  ViewChange,
+} from '#core'
+export { codec, group, MillraceError, stream, table } from '#core'
+export { type AppOptions, createApp } from './create-app.ts'

@@ -1,0 +1,63 @@
+import { join } from 'node:path'
+import { createApp, MillraceError } from 'millrace'
+import { serve } from 'millrace/http'
+import { deltaSink } from 'millrace/sink'
+import { readFlights } from './data.ts'
+import { readFlags } from './flags.ts'
+import { loadAirports, loadFlights, notYetLoaded } from './load.ts'
+import { count, printBusiest, showProgress } from './report.ts'
+import { airports, flights, lateFlights, traffic } from './traffic.ts'
+
+const { once, dataDir, port, brokers } = readFlags()
+const trafficLocation = join(dataDir, 'delta', 'traffic')
+const lateLocation = join(dataDir, 'delta', 'late-flights')
+
+const app = createApp({ kafka: brokers && { brokers }, dataDir, logger: 'warn' })
+const airportEmitter = app.emitter(airports)
+const flightEmitter = app.emitter(flights)
+const view = app.view(traffic.table)
+app.processor(traffic)
+app.processor(deltaSink(traffic.table, { location: trafficLocation }))
+app.processor(deltaSink(lateFlights, { location: lateLocation }))
+const server = port === undefined ? undefined : serve(app, { port, views: [view] })
+
+async function loadAndReport(): Promise<void> {
+  console.log(`Starting on ${brokers ? `Kafka at ${brokers}` : 'the embedded log'}, with data in ${dataDir}`)
+  await app.drain()
+  const all = readFlights()
+  const pending = await notYetLoaded(all, view)
+  const before = all.length - pending.length
+  if (before > 0) console.log(`Resuming: the topic already holds ${count(before)} flights`)
+  if (pending.length > 0) {
+    console.log(`Airports loaded: ${count(await loadAirports(airportEmitter))}`)
+    await loadFlights(flightEmitter, pending, (loaded) => showProgress('Flights loaded', before + loaded, all.length))
+    console.log('Processing the rest, and writing to Delta Lake')
+    await app.drain()
+  }
+  await printBusiest(view)
+
+  console.log('\nWhere to look next:\n')
+  if (server && !once) console.log(`  curl ${await server.url}/views/traffic-table/keys/DFW`)
+  console.log(`  ${trafficLocation}  a Delta table, one row per airport`)
+  console.log(`  ${lateLocation}  a Delta table, one row per late flight`)
+  console.log('  examples/01-flights/traffic.ts  the processor group')
+  console.log('\nFlights: US Bureau of Transportation Statistics. Airports: US Federal Aviation Administration.')
+  if (once) await app.stop()
+  else console.log('Serving. Press Ctrl-C to stop.')
+}
+
+try {
+  await Promise.all([
+    app.run(),
+    loadAndReport().catch(async (error) => {
+      // Ctrl-C during the load: the next run goes on from there.
+      if (error instanceof MillraceError && error.code === 'INVALID_STATE') return
+      await app.stop()
+      throw error
+    }),
+  ])
+} catch (error) {
+  if (!(error instanceof MillraceError)) throw error
+  console.error(`\n${error.message}`)
+  process.exitCode = 1
+}

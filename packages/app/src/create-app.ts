@@ -1,0 +1,50 @@
+import { resolve } from 'node:path'
+import {
+  type App,
+  anObject,
+  checkOptions,
+  defaultSettings,
+  type Logger,
+  MillraceApp,
+  rule,
+  type Settings,
+  settingRules,
+  someText,
+} from '#core'
+import type { KafkaConfig } from '#kafka'
+import { openBackend } from './backend.ts'
+import { anInstanceId } from './instance-id.ts'
+import { aLogger, chooseLogger, type LogLevel } from './logger.ts'
+
+export interface AppOptions extends Partial<Settings> {
+  /** kafkajs's own configuration. Without it the app uses the embedded log, in `dataDir`. */
+  readonly kafka?: KafkaConfig
+  /** This instance's own folder. Default `.millrace`. */
+  readonly dataDir?: string
+  /** This instance's name in its groups, such as its pod's. Default: a random one, kept in `dataDir`. */
+  readonly instanceId?: string
+  /** A logger such as pino's, or the level of the default one, which writes JSON lines to stderr. Default `info`. */
+  readonly logger?: Logger | LogLevel
+}
+
+const rules = {
+  ...settingRules,
+  kafka: rule("kafkajs's configuration, such as { brokers: ['localhost:9092'] }", anObject.test),
+  dataDir: someText,
+  instanceId: anInstanceId,
+  logger: aLogger,
+}
+
+/** Nothing is opened before `start`. */
+export function createApp(options: AppOptions = {}): App {
+  checkOptions('createApp', options, rules)
+  const { kafka, dataDir = '.millrace', instanceId, logger: loggerOrLevel, ...tuning } = options
+  const given = Object.entries(tuning).filter(([, value]) => value !== undefined)
+  const logger = chooseLogger(loggerOrLevel)
+  const place = { kafka, instanceId, logger, dataDir: resolve(dataDir) }
+  return new MillraceApp({
+    settings: { ...defaultSettings, ...Object.fromEntries(given) },
+    logger,
+    openBackend: () => openBackend(place),
+  })
+}

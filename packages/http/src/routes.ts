@@ -1,0 +1,66 @@
+import { type Context, Hono } from 'hono'
+import { type App, hasCode, KeyFormat, type Logger, MillraceError, messageOf, preview, type View } from '#core'
+import { toJson } from './json.ts'
+
+const RETRY_AFTER_SECONDS = '1'
+
+type Status = 200 | 400 | 404 | 500 | 503
+
+function answer(c: Context, status: Status, body: unknown): Response {
+  return c.body(toJson(body), status, {
+    'Content-Type': 'application/json',
+    'Cache-Control': 'no-store',
+    'X-Content-Type-Options': 'nosniff',
+    ...(status === 503 ? { 'Retry-After': RETRY_AFTER_SECONDS } : {}),
+  })
+}
+
+const refuse = (c: Context, status: Status, code: string, message: string): Response =>
+  answer(c, status, { error: { code, message } })
+
+export function routes(app: App, views: readonly View<unknown, unknown>[], logger: Logger): Hono {
+  const served = new Map(
+    views.map((view) => [view.table.name, { view, keys: new KeyFormat(view.table.name, view.table.key) }]),
+  )
+  const http = new Hono()
+
+  http.get('/healthz', (c) => {
+    const { state } = app.status()
+    return answer(c, state === 'failed' ? 503 : 200, { state })
+  })
+
+  http.get('/readyz', (c) => {
+    const { state } = app.status()
+    const ready = state === 'running' && views.every((view) => view.ready)
+    return answer(c, ready ? 200 : 503, { state, ready })
+  })
+
+  http.get('/views/:table/keys/*', async (c) => {
+    const name = c.req.param('table')
+    const table = served.get(name)
+    if (!table) return refuse(c, 404, 'UNKNOWN_VIEW', `No view of ${preview(name)} is served here.`)
+    // The router's own decoding passes malformed escapes on as text, which would be another key.
+    const [, , , , ...segments] = new URL(c.req.url).pathname.split('/')
+    if (segments.length === 0) return c.notFound()
+    const text = segments.join('/')
+    let key: unknown
+    try {
+      key = table.keys.text.parse(decodeURIComponent(text))
+    } catch (error) {
+      return refuse(c, 400, 'INVALID_KEY', `${preview(text)} is not a key of ${name}: ${messageOf(error)}.`)
+    }
+    const value = await table.view.get(key)
+    if (value !== undefined) return answer(c, 200, value)
+    return refuse(c, 404, 'KEY_NOT_FOUND', `${name} has no key ${preview(table.keys.text.format(key))}.`)
+  })
+
+  http.notFound((c) => refuse(c, 404, 'UNKNOWN_ROUTE', 'There is no such route. Try GET /views/:table/keys/:key.'))
+
+  http.onError((error, c) => {
+    if (hasCode(error, 'NOT_READY', 'INVALID_STATE')) return refuse(c, 503, 'NOT_READY', error.message)
+    logger.error({ err: error, path: c.req.path }, `A request failed: ${error.message}`)
+    // The cause may quote stored data or a path, so it stays in the log.
+    return refuse(c, 500, error instanceof MillraceError ? error.code : 'INTERNAL', "The app's log has the cause.")
+  })
+  return http
+}
