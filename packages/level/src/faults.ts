@@ -12,12 +12,9 @@ export function rootCause(error: unknown): unknown {
 
 export const codeOf = (error: unknown): unknown => (rootCause(error) as { code?: unknown } | undefined)?.code
 
-/** LevelDB calls it an I/O error when a file that it needs is missing or too short. */
+/** LevelDB calls it an I/O error when a file that it needs is missing, or a table file is too short. */
+const SIGNS_OF_DAMAGE = /Corruption: |existing comparator|IO error: .*: No such file|\.ldb: Invalid argument/s
+
 export function isDamage(error: unknown): boolean {
-  return (
-    codeOf(error) === 'LEVEL_CORRUPTION' ||
-    /Corruption: |does not match existing comparator|(\.ldb|\.sst|MANIFEST.*): (No such file|Invalid argument)/s.test(
-      messageOf(rootCause(error)),
-    )
-  )
+  return codeOf(error) === 'LEVEL_CORRUPTION' || SIGNS_OF_DAMAGE.test(messageOf(rootCause(error)))
 }

@@ -1,0 +1,35 @@
+import { spawn, spawnSync } from 'node:child_process'
+import { once } from 'node:events'
+import { createInterface } from 'node:readline'
+import { fileURLToPath } from 'node:url'
+import { onTestFinished } from 'vitest'
+
+/** Runs a script that reports in lines of JSON. `wrapper` is a command that ends by running its arguments. */
+export function startChild(script: URL, args: string[], wrapper: string[] = []) {
+  const [command, ...rest] = [...wrapper, process.execPath, '--import', 'tsx', fileURLToPath(script), ...args]
+  const child = spawn(command, rest, { stdio: ['pipe', 'pipe', 'inherit'] })
+  const reports = []
+  createInterface({ input: child.stdout }).on('line', (line) => reports.push(JSON.parse(line)))
+  const ended = once(child, 'close')
+  const kill = async () => {
+    child.kill('SIGKILL')
+    await ended
+  }
+  onTestFinished(kill)
+  return { child, reports, ended, kill }
+}
+
+/** A wrapper for `startChild` that puts a file system of this size at `folder`, for the child alone. */
+export const onSmallDisk = (folder: string, size: string) => [
+  ...['unshare', '--map-root-user', '--mount', 'sh', '-c'],
+  `mount -t tmpfs -o size=${size} tmpfs "$0" && exec "$@"`,
+  folder,
+]
+
+/** It takes Linux with user namespaces, which no package installs, so its absence is never a failure. */
+export function canMountSmallDisk(): boolean {
+  const [command, ...args] = onSmallDisk('/tmp', '1m')
+  const works = spawnSync(command, [...args, 'true']).status === 0
+  if (!works) process.stderr.write('Skipping the full-disk tests: they need Linux with user namespaces.\n')
+  return works
+}
