@@ -4,10 +4,13 @@ import { type DataType, isStruct } from '../schema/types.ts'
 import type { Storage } from '../storage/storage.ts'
 import { valuePresenter } from '../values/present.ts'
 import type { Stored } from '../values/stored.ts'
-import { type Action, checkAction, parseActions } from './actions.ts'
+import { type Action, type AddFile, checkAction, parseActions } from './actions.ts'
 import { CHECKPOINT_V2 } from './checkpoint-schema.ts'
-import { isAbsoluteUri, LOG, storagePath } from './paths.ts'
+import { TableDefinition } from './definition.ts'
+import { decodePath, isAbsoluteUri, LOG, storagePath } from './paths.ts'
+import { properties } from './properties.ts'
 import { Replay } from './snapshot.ts'
+import { fillStatsFromStruct } from './struct-stats.ts'
 
 /** Gives values the form that they have when parsed from a commit. */
 function asInJson(type: DataType, path = ''): (value: Stored) => unknown {
@@ -45,14 +48,20 @@ export function sidecarPath(storage: Storage, uri: string): string {
 export async function replayCheckpoint(storage: Storage, parts: readonly string[]): Promise<Replay> {
   const replay = new Replay(storage)
   const paths = [...parts]
+  const withoutStats = new Map<string, AddFile>()
   for (const [index, path] of paths.entries()) {
     for await (const actions of readCheckpointFile(storage, path)) {
       replay.apply(actions)
+      for (const { add } of actions) if (add && !add.stats) withoutStats.set(decodePath(add.path), add)
       if (index >= parts.length) continue
       for (const { sidecar } of actions) if (sidecar) paths.push(sidecarPath(storage, sidecar.path))
     }
   }
   if (!replay.protocol || !replay.metadata)
     throw damaged(storage.describe(parts[0] ?? LOG), 'it lacks the protocol or the metadata')
+  if (withoutStats.size > 0 && properties.statsAsStruct(replay.metadata.configuration)) {
+    const definition = new TableDefinition(replay.protocol, replay.metadata, storage.location)
+    for (const path of paths) await fillStatsFromStruct(storage, path, definition, withoutStats)
+  }
   return replay
 }

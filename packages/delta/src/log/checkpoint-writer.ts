@@ -1,13 +1,16 @@
 import { FileEncoder } from '../parquet/file-encoder.ts'
 import { layoutOf } from '../parquet/layout.ts'
+import { field, fieldIndex, type StructField, type StructType, struct } from '../schema/types.ts'
 import { valueEncoder } from '../values/encode.ts'
 import type { StoredRow } from '../values/stored.ts'
 import type { Action } from './actions.ts'
 import { CHECKPOINT_V1, CHECKPOINT_V2 } from './checkpoint-schema.ts'
 import { readCheckpointHint } from './listing.ts'
 import { checkpointPath, LAST_CHECKPOINT } from './paths.ts'
+import { properties } from './properties.ts'
 import { requireWritable, supports } from './protocol.ts'
 import type { Snapshot } from './snapshot.ts'
+import { structStatsOf } from './struct-stats.ts'
 
 const ROW_GROUP_BYTES = 32 * 2 ** 20
 
@@ -30,10 +33,21 @@ export async function writeCheckpoint(snapshot: Snapshot): Promise<void> {
   const v2 = supports(definition.protocol, 'v2Checkpoint')
   const schema = v2 ? CHECKPOINT_V2 : CHECKPOINT_V1
   const encode = valueEncoder(schema, false, '', { ignoreUnknown: true })
-  const file = new FileEncoder(layoutOf(schema))
+  const { configuration } = definition
+  const structStats = properties.statsAsStruct(configuration) ? structStatsOf(definition) : undefined
+  const addIndex = fieldIndex(schema, 'add')
+  const addFields = (schema.fields[addIndex] as StructField & { type: StructType }).type.fields
+  // A void field is left out of the file.
+  const kept = addFields.map((each) =>
+    each.name === 'stats' && !properties.statsAsJson(configuration) ? field('stats', 'void') : each,
+  )
+  const add = field('add', struct([...kept, ...(structStats?.fields ?? [])]))
+  const file = new FileEncoder(layoutOf(struct(schema.fields.with(addIndex, add))))
   const parts: Buffer[] = []
   for (const action of actionsOf(snapshot, v2)) {
-    file.add(encode(action) as StoredRow)
+    const row = encode(action) as StoredRow
+    if (action.add && structStats) (row[addIndex] as StoredRow).push(...structStats.valuesOf(action.add))
+    file.add(row)
     if (file.bufferedBytes >= ROW_GROUP_BYTES) parts.push(file.endRowGroup())
   }
   await storage.put(checkpointPath(version), Buffer.concat([...parts, file.finish()]))

@@ -7,9 +7,11 @@ import { requireWritable, supports } from './protocol.ts'
 import type { Snapshot } from './snapshot.ts'
 
 const DAY = 86_400_000
+/** A long backlog is worked off over several checkpoints, so that no one commit waits for it all. */
+const DELETES_PER_COMMIT = 1000
 
 /** Deletes what precedes the newest checkpoint that is older than the log's retention. Gives the number of files. */
-export async function cleanUpLog(snapshot: Snapshot): Promise<number> {
+export async function cleanUpLog(snapshot: Snapshot, most = DELETES_PER_COMMIT): Promise<number> {
   const { storage, definition } = snapshot
   requireWritable(definition.protocol, storage.location)
   if (!properties.logCleanUp(definition.configuration)) return 0
@@ -26,6 +28,7 @@ export async function cleanUpLog(snapshot: Snapshot): Promise<number> {
   const kept = checkpoints.findLast(({ version }) => commits.has(version))
   const expired = old
     .filter(({ path }) => (parseLogName(path)?.version ?? 0) < (kept?.version ?? 0))
+    .slice(0, most)
     .map(({ path }) => path)
   // The commits are the only way around a damaged checkpoint, so it is read before they go.
   if (kept && expired.length > 0) await replayCheckpoint(storage, kept.parts)

@@ -1,14 +1,7 @@
 import type { SchemaTree } from 'hyparquet'
+import { DeltaError } from '../errors.ts'
 import { COLUMN_ID } from '../schema/mapping.ts'
-import {
-  type DataType,
-  field,
-  type MapType,
-  type StructField,
-  type StructType,
-  struct,
-  typeName,
-} from '../schema/types.ts'
+import { type DataType, type MapType, type StructField, type StructType, typeName } from '../schema/types.ts'
 import type { Stored, StoredRow } from '../values/stored.ts'
 import { ColumnCursor } from './column-cursor.ts'
 import { type Convert, converterOf } from './convert.ts'
@@ -23,7 +16,6 @@ interface Node {
   repetition: number
 }
 
-const VARIANT = struct([field('metadata', 'binary'), field('value', 'binary')])
 const readNull: Read = () => null
 const isRepeated = (tree: SchemaTree) => tree.element.repetition_type === 'REPEATED'
 
@@ -85,8 +77,13 @@ export class Assembler {
     return this.#repeated(node, () => this.#value(node, type.elementType))
   }
 
-  #value(node: Node, wanted: DataType): Read {
-    const type = wanted === 'variant' ? VARIANT : wanted
+  #value(node: Node, type: DataType): Read {
+    if (type === 'variant') {
+      throw new DeltaError(
+        'UNSUPPORTED',
+        `Cannot read "${node.tree.path.join('.')}": it needs the table feature variantType. Select the other columns.`,
+      )
+    }
     if (node.tree.element.logical_type?.type === 'NULL') return this.#presence(node, readNull)
     if (typeof type === 'string') {
       return this.#leaf(node, converterOf(node.tree.element, type) ?? mismatch(node, type))

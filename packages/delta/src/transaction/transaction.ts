@@ -36,6 +36,7 @@ export class Transaction {
   #definition: TableDefinition
   #checkedUpTo: number
   #used = false
+  #mayHaveCommitted = false
 
   constructor(log: TableLog, base: Snapshot = log.snapshot) {
     requireWritable(base.definition.protocol, log.storage.location)
@@ -43,6 +44,19 @@ export class Transaction {
     this.#base = base
     this.#definition = base.definition
     this.#checkedUpTo = base.version
+  }
+
+  get isEmpty(): boolean {
+    return this.#adds.length + this.#removes.size + this.#txns.size === 0 && this.#definition === this.#base.definition
+  }
+
+  get fileCounts(): { filesAdded: number; filesRemoved: number } {
+    return { filesAdded: this.#adds.length, filesRemoved: this.#removes.size }
+  }
+
+  /** While false, the files written for this transaction are safe to delete. */
+  get mayHaveCommitted(): boolean {
+    return this.#mayHaveCommitted
   }
 
   add(files: readonly AddFile[]): this {
@@ -99,10 +113,18 @@ export class Transaction {
     if (this.#used) throw new DeltaError('INVALID_ARGUMENT', 'A transaction can be committed only once.')
     this.#used = true
     for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-      const committed = await this.#log.tryAppend(async (latest) => {
-        await this.#check(latest)
-        return this.#actions(latest, options)
-      })
+      const committed = await this.#log
+        .tryAppend(async (latest) => {
+          await this.#check(latest)
+          const actions = await this.#actions(latest, options)
+          this.#mayHaveCommitted = true
+          return actions
+        })
+        .catch((error) => {
+          if (error instanceof DeltaError && error.code !== 'COMMIT_UNKNOWN') this.#mayHaveCommitted = false
+          throw error
+        })
+      this.#mayHaveCommitted = committed !== undefined
       if (committed) {
         if (options.maintain !== false) await maintainLog(this.#log, committed)
         return committed

@@ -2,7 +2,6 @@ import { type DataType, decimalShape, isDecimal, type StructType } from '../sche
 import { formatDecimal } from './decimal.ts'
 import { type Row, type Stored, type StoredRow, setOwn, type Whole } from './stored.ts'
 import { formatDate, formatTimestamp } from './time.ts'
-import { decodeVariant } from './variant.ts'
 
 type Present = (value: Stored) => unknown
 
@@ -34,7 +33,6 @@ function presentPresenter(type: DataType): Present | undefined {
   if (type === 'timestamp_ntz') return (value) => formatTimestamp(value as Whole)
   // A copy, as the stored bytes are a view that would keep a whole page alive.
   if (type === 'binary') return (value) => Buffer.from(value as Uint8Array)
-  if (type === 'variant') return (value) => decodeVariant(value as Stored[])
   if (typeof type === 'string') return undefined
   if (type.type === 'struct') return rowPresenter(type) as Present
   if (type.type === 'array') {

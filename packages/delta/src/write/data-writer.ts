@@ -2,13 +2,14 @@ import { randomUUID } from 'node:crypto'
 import { DeltaError, requireCount } from '../errors.ts'
 import type { AddFile, PartitionValues } from '../log/actions.ts'
 import type { TableDefinition } from '../log/definition.ts'
+import { NAN_AWARE_TAG } from '../log/file-stats.ts'
 import { partitionFolder, partitionValuesOf } from '../log/partitions.ts'
 import { encodePath } from '../log/paths.ts'
 import { properties } from '../log/properties.ts'
 import { requireWritable } from '../log/protocol.ts'
 import { FileEncoder } from '../parquet/file-encoder.ts'
 import { type Layout, layoutOf } from '../parquet/layout.ts'
-import { field, type StructField, struct } from '../schema/types.ts'
+import { field, isFloating, type StructField, struct } from '../schema/types.ts'
 import type { Storage, Upload } from '../storage/storage.ts'
 import { identityOf, type Row, type Stored, type StoredRow } from '../values/stored.ts'
 import { RowEncoder } from './row-encoder.ts'
@@ -176,7 +177,9 @@ export class DataWriter {
 
   #end(file: OpenFile): void {
     const { encoder, partitionValues } = file
-    const { dataChange = true, tags, changeFiles } = this.#options
+    const { dataChange = true, changeFiles } = this.#options
+    const hasFloats = this.#layout.leaves.some(({ type }) => isFloating(type))
+    const tags = hasFloats ? { ...this.#options.tags, [NAN_AWARE_TAG]: 'true' } : this.#options.tags
     this.#send(file, true)
     this.#open.delete(file.key)
     this.#bufferedBytes -= this.#layout.leaves.length * BUILDER_BYTES

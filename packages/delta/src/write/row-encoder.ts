@@ -2,9 +2,18 @@ import { isUtf8 } from 'node:buffer'
 import { DeltaError } from '../errors.ts'
 import type { TableDefinition } from '../log/definition.ts'
 import { supports } from '../log/protocol.ts'
-import { allFields, childTypes, containsType, type DataType, isStruct, type StructField } from '../schema/types.ts'
+import {
+  allFields,
+  childTypes,
+  containsType,
+  type DataType,
+  isStruct,
+  type StructField,
+  struct,
+} from '../schema/types.ts'
 import { type Encode, type EncodeOptions, show, valueEncoder } from '../values/encode.ts'
-import type { Row, StoredRow } from '../values/stored.ts'
+import { compareStored, type Row, type StoredRow } from '../values/stored.ts'
+import { RowRules } from './row-rules.ts'
 
 const encoders = new WeakMap<TableDefinition, RowEncoder>()
 
@@ -26,16 +35,25 @@ function requireWritableColumns({ schema, protocol }: TableDefinition): void {
   if (cannotStoreVoid(schema)) refuse('it has an empty struct, or a void type that Parquet cannot leave out')
 }
 
-/** Checks rows against a table's columns and gives them in stored form. It keeps no state between rows. */
+/** Checks rows against a table's columns and rules, and gives them in stored form. It keeps no state between rows. */
 export class RowEncoder {
   readonly #encode: Encode
-  readonly #partitionColumns: { index: number; column: StructField }[]
+  readonly #rules: RowRules
+  readonly #fields: readonly StructField[]
+  readonly #partitionIndexes: readonly number[]
+  /** NOT NULL columns that may be null until the rules have run, or become null as partition values. */
+  readonly #checkedLast: number[]
 
   constructor(definition: TableDefinition, options: EncodeOptions = {}) {
     requireWritableColumns(definition)
     const { schema, partitionIndexes } = definition
-    this.#encode = valueEncoder(schema, false, '', options)
-    this.#partitionColumns = partitionIndexes.map((index) => ({ index, column: schema.fields[index] as StructField }))
+    const rules = new RowRules(definition)
+    const given = schema.fields.map((each, index) => (rules.filled.has(index) ? { ...each, nullable: true } : each))
+    this.#encode = valueEncoder(struct(given), false, '', options)
+    this.#rules = rules
+    this.#fields = schema.fields
+    this.#partitionIndexes = partitionIndexes
+    this.#checkedLast = [...rules.filled, ...partitionIndexes].filter((index) => !schema.fields[index]?.nullable)
   }
 
   /** The encoder with default options, made once for each definition. */
@@ -48,28 +66,49 @@ export class RowEncoder {
   /** Throws INVALID_ROW, naming the column and the value. */
   encode(row: Row): StoredRow {
     const stored = this.#encode(row) as StoredRow
-    this.#checkPartition(stored)
-    return stored
+    this.#rules.fillDefaults(stored, row)
+    return this.#complete(stored)
   }
 
-  #checkPartition(row: StoredRow): void {
-    for (const { index, column } of this.#partitionColumns) {
+  /** For a changed copy of `before`: the generated columns that it leaves as they were are computed again. */
+  encodeUpdate(row: Row, before: StoredRow): StoredRow {
+    const stored = this.#encode(row) as StoredRow
+    for (const index of this.#rules.generatedIndexes) {
+      if (compareStored(stored[index] ?? null, before[index] ?? null) === 0) stored[index] = null
+    }
+    return this.#complete(stored)
+  }
+
+  #complete(row: StoredRow): StoredRow {
+    // Both before and after generating: the rules must see what a reader will.
+    this.#settlePartition(row)
+    if (this.#rules.filled.size > 0) {
+      this.#rules.generate(row)
+      this.#settlePartition(row)
+    }
+    for (const index of this.#checkedLast) {
+      if (row[index] !== null) continue
+      const note = this.#partitionIndexes.includes(index) ? `, and a partition column stores '' as null` : ''
+      throw new DeltaError(
+        'INVALID_ROW',
+        `Column "${this.#fields[index]?.name}" cannot hold null: it is NOT NULL${note}.`,
+      )
+    }
+    this.#rules.check(row)
+    return row
+  }
+
+  #settlePartition(row: StoredRow): void {
+    for (const index of this.#partitionIndexes) {
       const value = row[index]
       const bytes = value instanceof Uint8Array
       if (bytes && !isUtf8(value)) {
         throw new DeltaError(
           'INVALID_ROW',
-          `Partition column "${column.name}" cannot hold ${show(value)}: the log takes only UTF-8.`,
+          `Partition column "${this.#fields[index]?.name}" cannot hold ${show(value)}: the log takes only UTF-8.`,
         )
       }
-      if (value !== '' && !(bytes && value.length === 0)) continue
-      if (!column.nullable) {
-        throw new DeltaError(
-          'INVALID_ROW',
-          `Partition column "${column.name}" is NOT NULL, and Delta stores '' as null.`,
-        )
-      }
-      row[index] = null
+      if (value === '' || (bytes && value.length === 0)) row[index] = null
     }
   }
 }

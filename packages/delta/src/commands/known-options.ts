@@ -1,0 +1,15 @@
+import { DeltaError } from '../errors.ts'
+import { isRecord, show } from '../values/encode.ts'
+
+/** A misspelt `where` or `dryRun` would otherwise widen a command to the whole table. */
+export function knownOptions<T extends object>(command: string, options: T, names: readonly (keyof T & string)[]): T {
+  const unknown = isRecord(options)
+    ? Object.keys(options).find((name) => !(names as readonly string[]).includes(name))
+    : undefined
+  if (isRecord(options) && unknown === undefined) return options
+  const given = unknown === undefined ? show(options) : `"${unknown}"`
+  throw new DeltaError(
+    'INVALID_ARGUMENT',
+    `${command} takes an object with the options ${names.join(', ')}; not ${given}.`,
+  )
+}

@@ -1,0 +1,113 @@
+import { posix } from 'node:path'
+import { vectorPath } from '../deletion-vectors/store.ts'
+import { DeltaError, damaged } from '../errors.ts'
+import type { FileAction } from '../log/actions.ts'
+import { listLog } from '../log/listing.ts'
+import { readCommits } from '../log/load.ts'
+import { LOG, storagePath } from '../log/paths.ts'
+import { properties } from '../log/properties.ts'
+import { requireWritable } from '../log/protocol.ts'
+import type { Snapshot } from '../log/snapshot.ts'
+import type { TableLog } from '../log/table-log.ts'
+import type { Progress } from '../read/scan.ts'
+import type { FileInfo, Storage } from '../storage/storage.ts'
+
+export interface VacuumOptions {
+  /** How long removed files stay. The default is the table's `delta.deletedFileRetentionDuration`, or 7 days. */
+  retentionHours?: number
+  /** Allows a retention below the default, which can break readers and writers that are still running. */
+  force?: boolean
+  /** Only reports what would be deleted. */
+  dryRun?: boolean
+  onProgress?: (progress: Progress) => void
+  signal?: AbortSignal
+}
+
+export interface VacuumResult {
+  /** Relative to the table. */
+  files: string[]
+  bytes: number
+}
+
+const HOUR = 3_600_000
+const DELETES_AT_ONCE = 16
+
+/** The paths that a file action keeps alive: the data file, and its deletion vector's. */
+export function pathsOf(storage: Storage, file: FileAction): string[] {
+  try {
+    const vector = file.deletionVector && vectorPath(storage, file.deletionVector)
+    return [storagePath(storage, file.path), ...(vector ? [vector] : [])]
+  } catch (error) {
+    throw damaged(`The deletion vector of ${storage.describe(file.path)}`, error)
+  }
+}
+
+/** Data, change and deletion-vector files. Hidden folders, other kinds of file and tables inside this one are not ours. */
+async function oldFiles(storage: Storage, cutoff: number, signal?: AbortSignal): Promise<FileInfo[]> {
+  const hidden = (name: string) => /^[._]/.test(name) && name !== '_change_data' && !name.includes('=')
+  const files: FileInfo[] = []
+  const innerTables = new Set<string>()
+  for await (const file of storage.list('', { recursive: true })) {
+    signal?.throwIfAborted()
+    const inner = file.path.indexOf(`/${LOG}/`)
+    if (inner > 0) innerTables.add(file.path.slice(0, inner + 1))
+    const ours = /(\.parquet|(^|\/)deletion_vector_[^/]+\.bin)$/.test(file.path) && !file.path.split('/').some(hidden)
+    if (ours && file.modifiedAt <= cutoff) files.push(file)
+  }
+  return files.filter(({ path }) => ![...innerTables].some((table) => path.startsWith(table)))
+}
+
+/** Tombstones go back only as far as the table's own retention, so a longer one is worked out from the commits. */
+async function removedSince({ storage, version }: Snapshot, cutoff: number): Promise<FileAction[]> {
+  const commits = [...(await listLog(storage)).commits]
+  const first = commits.find(([, file]) => file.modifiedAt > cutoff)?.[0] ?? version + 1
+  if (first > 0 && first <= (commits[0]?.[0] ?? first)) {
+    throw new DeltaError(
+      'INVALID_ARGUMENT',
+      `The log of ${storage.location} does not go back as far as this retention. Give a shorter one.`,
+    )
+  }
+  const removed: FileAction[] = []
+  for await (const actions of readCommits(storage, first, version))
+    for (const { remove } of actions) if (remove) removed.push(remove)
+  return removed
+}
+
+export async function vacuum(log: TableLog, options: VacuumOptions = {}): Promise<VacuumResult> {
+  const { storage } = log
+  const { definition } = await log.update()
+  requireWritable(definition.protocol, storage.location)
+  const safeHours = properties.removedFileRetention(definition.configuration) / HOUR
+  const { retentionHours = safeHours } = options
+  if (!(Number.isFinite(retentionHours) && retentionHours >= 0)) {
+    throw new DeltaError('INVALID_ARGUMENT', `The retention must be 0 or more hours, not ${retentionHours}.`)
+  }
+  if (retentionHours < safeHours && !options.force) {
+    const risk = 'can delete files that a running reader or writer still needs'
+    throw new DeltaError(
+      'INVALID_ARGUMENT',
+      `A retention of ${retentionHours} hours, below the table's ${safeHours}, ${risk}. Use force if none is running.`,
+    )
+  }
+  const cutoff = Date.now() - retentionHours * HOUR
+  const candidates = await oldFiles(storage, cutoff, options.signal)
+  // After the listing, so that whatever was committed meanwhile counts as live.
+  const snapshot = await log.update()
+  const removed = snapshot.tombstones().filter(({ deletionTimestamp = 0 }) => deletionTimestamp > cutoff)
+  const longer = retentionHours > safeHours ? await removedSince(snapshot, cutoff) : []
+  const needed = [...snapshot.files(), ...removed, ...longer].flatMap((file) => pathsOf(storage, file))
+  const neededPaths = new Set(needed.map((path) => posix.normalize(path)))
+  // An absolute path may reach this table by another route, such as a link.
+  const neededNames = new Set(needed.filter((path) => /^(\/|s3:\/\/)/.test(path)).map((path) => posix.basename(path)))
+  const unused = candidates.filter(
+    ({ path }) => !neededPaths.has(posix.normalize(path)) && !neededNames.has(posix.basename(path)),
+  )
+
+  const files = unused.map(({ path }) => path)
+  for (let done = 0; done < files.length && !options.dryRun; done += DELETES_AT_ONCE) {
+    options.signal?.throwIfAborted()
+    await Promise.all(files.slice(done, done + DELETES_AT_ONCE).map((path) => storage.delete([path])))
+    options.onProgress?.({ done: Math.min(done + DELETES_AT_ONCE, files.length), total: files.length })
+  }
+  return { files, bytes: unused.reduce((sum, { size }) => sum + size, 0) }
+}
