@@ -1,8 +1,8 @@
 import type { Logger } from '#core'
 import { type Address, bootstrapAddresses, type Settings } from '../config.ts'
+import { Lifetime, unlessAborted } from '../lifetime.ts'
 import { ConnectionPool } from '../net/pool.ts'
 import type { Api } from '../protocol/api.ts'
-import { Lifetime, unlessAborted } from './lifetime.ts'
 import { Retrier } from './retrier.ts'
 import { Topology } from './topology.ts'
 

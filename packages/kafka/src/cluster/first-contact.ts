@@ -1,9 +1,9 @@
 import { MillraceError } from '#core'
 import { type Address, addressOf, bootstrapAddresses } from '../config.ts'
+import { Lifetime, sleep, unlessAborted } from '../lifetime.ts'
 import { Metadata } from '../protocol/cluster-apis.ts'
 import { PassingFault } from '../protocol/faults.ts'
 import type { Cluster } from './cluster.ts'
-import { sleep, unlessAborted } from './lifetime.ts'
 import { metadataRequest } from './topology.ts'
 
 const PATIENCE_MS = 3000
@@ -39,8 +39,9 @@ async function reachAdvertised(cluster: Cluster, signal: AbortSignal): Promise<v
 }
 
 async function firstToAnswer(cluster: Cluster, addresses: Address[], signal: AbortSignal) {
+  const race = new Lifetime(signal)
   const ask = async (address: Address) => {
-    const { brokers } = await cluster.pool.send(address, Metadata, metadataRequest([]), signal)
+    const { brokers } = await cluster.pool.send(address, Metadata, metadataRequest([]), race.signal)
     return { address, advertised: brokers.map(addressOf) }
   }
   try {
@@ -48,5 +49,7 @@ async function firstToAnswer(cluster: Cluster, addresses: Address[], signal: Abo
   } catch (all) {
     const { errors } = all as AggregateError
     throw errors.find((error) => !(error instanceof PassingFault)) ?? errors[0]
+  } finally {
+    race.close('race')
   }
 }

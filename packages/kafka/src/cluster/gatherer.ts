@@ -1,4 +1,4 @@
-import { onAbort } from './lifetime.ts'
+import { onAbort } from '../lifetime.ts'
 
 interface Waiter<Question, Answer> {
   readonly question: Question

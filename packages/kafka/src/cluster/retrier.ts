@@ -1,6 +1,6 @@
 import type { Logger } from '#core'
+import { sleep } from '../lifetime.ts'
 import { PassingFault } from '../protocol/faults.ts'
-import { sleep } from './lifetime.ts'
 
 const LONGEST_PAUSE_MS = 500
 const LONGEST_WAIT_MS = 25

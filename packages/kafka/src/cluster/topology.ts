@@ -1,12 +1,12 @@
 import { MillraceError, type TopicPartition } from '#core'
 import { type Address, addressOf } from '../config.ts'
+import { sleep } from '../lifetime.ts'
 import { Metadata, NO_TOPIC_ID } from '../protocol/cluster-apis.ts'
 import { isError } from '../protocol/error-codes.ts'
 import { check, PassingFault } from '../protocol/faults.ts'
 import type { ValueOf } from '../protocol/wire.ts'
 import type { Cluster } from './cluster.ts'
 import { Gatherer } from './gatherer.ts'
-import { sleep } from './lifetime.ts'
 
 export type TopicMetadata = ValueOf<typeof Metadata.response>['topics'][number]
 

@@ -1,7 +1,7 @@
 import { splitBatches } from '../batch/decode.ts'
 import type { Cluster } from '../cluster/cluster.ts'
-import { onAbort } from '../cluster/lifetime.ts'
 import type { Address } from '../config.ts'
+import { onAbort } from '../lifetime.ts'
 import { READ_COMMITTED } from '../protocol/record-apis.ts'
 import { type FetchTarget, type PartitionData, sendFetch, targetKey } from './fetch-request.ts'
 

@@ -1,6 +1,6 @@
 import { hasCode, type Lease, MillraceError, type Position } from '#core'
 import type { CallOptions, Coordinator } from '../cluster/coordinator.ts'
-import { Lifetime, unlessAborted } from '../cluster/lifetime.ts'
+import { Lifetime, unlessAborted } from '../lifetime.ts'
 import type { TransactionSession } from '../produce/transaction-session.ts'
 import { byTopic } from '../protocol/api.ts'
 import { isError } from '../protocol/error-codes.ts'

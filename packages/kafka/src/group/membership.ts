@@ -1,7 +1,7 @@
 import { asMillraceError, type GroupRequest, type Membership, messageOf } from '#core'
 import type { Cluster } from '../cluster/cluster.ts'
 import { Coordinator } from '../cluster/coordinator.ts'
-import { briefly, Lifetime, onAbort, sleep, unlessAborted } from '../cluster/lifetime.ts'
+import { briefly, Lifetime, onAbort, sleep, unlessAborted } from '../lifetime.ts'
 import { isError } from '../protocol/error-codes.ts'
 import { PassingFault } from '../protocol/faults.ts'
 import { Heartbeat, LeaveGroup } from '../protocol/group-apis.ts'

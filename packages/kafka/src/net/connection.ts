@@ -4,10 +4,9 @@ import type { Api } from '../protocol/api.ts'
 import { ApiVersions, SOFTWARE, type VersionRange } from '../protocol/cluster-apis.ts'
 import { totalLength, WireReader, WireWriter } from '../protocol/wire.ts'
 import { BrokerSocket } from './kafkajs-adapter.ts'
-import { connectionFault, socketFault } from './socket-fault.ts'
+import { CHECK_LISTENER, connectionFault, socketFault } from './socket-fault.ts'
 
 const IDLE_LIMIT_MS = 60_000
-const CHECK_LISTENER = 'Check that it is a Kafka listener, and the network on the way.'
 
 /** A connection that carries one request at a time. Any failure closes it for good. */
 export class Connection {

@@ -7,6 +7,7 @@ import { MillraceError, messageOf } from '#core'
 import { type Address, type Settings, splitAddress } from '../config.ts'
 import type { VersionRange } from '../protocol/cluster-apis.ts'
 import { PassingFault } from '../protocol/faults.ts'
+import { CHECK_LISTENER, connectionFault } from './socket-fault.ts'
 
 interface QueuedRequest {
   entry: { correlationId: number; resolve(reply: { payload: Buffer }): void; reject(error: unknown): void }
@@ -26,6 +27,7 @@ interface KafkajsConnection {
   authenticate(): Promise<void>
   send(protocol: unknown): Promise<SaslReply>
   nextCorrelationId(): number
+  processData(chunk: Buffer): void
   rejectRequests(error: unknown): void
   setVersions(versions: Record<number, VersionRange>): void
   setSupportAuthenticationProtocol(supported: boolean): void
@@ -83,6 +85,15 @@ export class BrokerSocket {
     })
     // Re-arms a 1 ms timer for ever. It serves a queue that stays empty with one request at a time.
     this.#connection.requestQueue.scheduleCheckPendingRequests = ignore
+    // Throws out of the socket's event, and so ends the process, on bytes that are not a frame.
+    const processData = this.#connection.processData.bind(this.#connection)
+    this.#connection.processData = (chunk) => {
+      try {
+        processData(chunk)
+      } catch {
+        events.onClose(connectionFault(`${address} sent bytes that are not Kafka's protocol.`, CHECK_LISTENER))
+      }
+    }
   }
 
   async connect(): Promise<void> {

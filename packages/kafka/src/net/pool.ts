@@ -1,5 +1,6 @@
 import { hasCode } from '#core'
 import type { Address, Settings } from '../config.ts'
+import { onAbort } from '../lifetime.ts'
 import type { Api } from '../protocol/api.ts'
 import { PassingFault } from '../protocol/faults.ts'
 import { Connection } from './connection.ts'
@@ -33,7 +34,7 @@ export class ConnectionPool {
     const idle = this.#takeIdle(address)
     const connection = idle ?? new Connection(address, this.#settings)
     const close = () => connection.close()
-    signal.addEventListener('abort', close)
+    const detach = onAbort(signal, close)
     try {
       if (!idle) await connection.open()
       const response = await connection.send(api, request, timeoutMs)
@@ -49,7 +50,7 @@ export class ConnectionPool {
       if (idle) this.#closeIdle(address)
       throw this.#withGrace(address, error)
     } finally {
-      signal.removeEventListener('abort', close)
+      detach()
     }
   }
 

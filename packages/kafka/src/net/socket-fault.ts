@@ -2,6 +2,8 @@ import { MillraceError } from '#core'
 import type { Address, Settings } from '../config.ts'
 import { PassingFault } from '../protocol/faults.ts'
 
+export const CHECK_LISTENER = 'Check that it is a Kafka listener, and the network on the way.'
+
 const CERTIFICATE_CODE = /CERT|UNABLE_TO_VERIFY|UNKNOWN_CA|INVALID_CA|INVALID_PURPOSE/
 
 /** Says why a socket closed, with the likeliest cause. `error` is absent when the broker closed it. */

@@ -9,7 +9,7 @@ import {
 import type { Offsets } from '../admin/offsets.ts'
 import { encodeBatch, type Stamp, sequenceAfter } from '../batch/encode.ts'
 import type { Cluster } from '../cluster/cluster.ts'
-import { Lifetime } from '../cluster/lifetime.ts'
+import { Lifetime } from '../lifetime.ts'
 import { partitionKey } from '../protocol/api.ts'
 import { isError } from '../protocol/error-codes.ts'
 import { check, PassingFault } from '../protocol/faults.ts'

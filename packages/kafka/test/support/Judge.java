@@ -11,6 +11,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.compress.Compression;
 import org.apache.kafka.common.header.Header;
 import org.apache.kafka.common.header.internals.RecordHeader;
@@ -32,6 +33,7 @@ public class Judge {
         switch (question.get("ask").asText()) {
           case "encode" -> encode(question, answer);
           case "decode" -> decode(question, answer);
+          case "countProducers" -> countProducers(question, answer);
           default -> describeGroup(question, answer);
         }
       } catch (Exception error) {
@@ -75,10 +77,22 @@ public class Judge {
     }
   }
 
+  static Admin admin(JsonNode question) {
+    return Admin.create(Map.of("bootstrap.servers", question.get("brokers").asText()));
+  }
+
+  /** How many producers the broker remembers for a partition. */
+  static void countProducers(JsonNode question, ObjectNode answer) throws Exception {
+    var partition = new TopicPartition(question.get("topic").asText(), question.get("partition").asInt());
+    try (Admin admin = admin(question)) {
+      answer.put("count", admin.describeProducers(List.of(partition)).partitionResult(partition).get().activeProducers().size());
+    }
+  }
+
   /** What `kafka-consumer-groups --describe` shows. */
   static void describeGroup(JsonNode question, ObjectNode answer) throws Exception {
     String group = question.get("group").asText();
-    try (Admin admin = Admin.create(Map.of("bootstrap.servers", question.get("brokers").asText()))) {
+    try (Admin admin = admin(question)) {
       ObjectNode members = answer.putObject("members");
       for (var member : admin.describeConsumerGroups(List.of(group)).all().get().get(group).members()) {
         ArrayNode partitions = members.putArray(member.groupInstanceId().orElseThrow());

@@ -5,11 +5,11 @@ import { onTestFinished } from 'vitest'
 import { KafkaProxy } from '../../../../test/support/kafka/proxy.ts'
 
 /** A Log that closes with the test. `lines` is what it has logged. */
-export function newLog(config) {
+export function newLog(config, whenFinished = onTestFinished) {
   const lines = []
   const note = (level) => (fields, message) => lines.push({ level, message, fields })
   const log = kafkaLog(config, { debug: note('debug'), info: note('info'), warn: note('warn'), error: note('error') })
-  onTestFinished(() => log.close())
+  whenFinished(() => log.close())
   return Object.assign(log, { lines })
 }
 

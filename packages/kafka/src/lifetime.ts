@@ -1,16 +1,13 @@
-import { setMaxListeners } from 'node:events'
 import { MillraceError } from '#core'
 
 /** The span in which an object or a call may work. It ends with its parents. */
 export class Lifetime {
   readonly #controller = new AbortController()
   readonly signal: AbortSignal = this.#controller.signal
-  readonly #detach: (() => void)[]
+  readonly #detach: (() => void)[] = []
 
   // AbortSignal.any keeps a trace of every child in a long-lived parent on Node 20.
   constructor(...parents: (AbortSignal | undefined)[]) {
-    setMaxListeners(0, this.signal)
-    this.#detach = []
     for (const parent of parents) {
       if (parent === undefined || this.ended) continue
       if (parent.aborted) this.end(parent.reason)
@@ -23,7 +20,7 @@ export class Lifetime {
   }
 
   end(reason: unknown): void {
-    for (const detach of this.#detach.splice(0)) detach()
+    this.#leaveParents()
     this.#controller.abort(reason)
   }
 
@@ -32,25 +29,46 @@ export class Lifetime {
     this.end(new MillraceError('INVALID_STATE', `The ${what} is closed.`))
   }
 
-  /** Runs a call that also ends with the caller's signal. Whatever the call leaves running is stopped. */
+  /** Runs a call that also ends with the caller's signal. If it fails, whatever it leaves running is stopped. */
   async run<T>(signal: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
     const call = new Lifetime(signal, this.signal)
     try {
       call.signal.throwIfAborted()
-      return await work(call.signal)
-    } finally {
+      const result = await work(call.signal)
+      call.#leaveParents()
+      return result
+    } catch (error) {
       call.end(CALL_OVER)
+      throw error
     }
+  }
+
+  #leaveParents(): void {
+    for (const detach of this.#detach.splice(0)) detach()
   }
 }
 
 const CALL_OVER = new MillraceError('INVALID_STATE', 'The call is over.')
 
-/** Gives the function that removes the listener. */
+const abortListeners = new WeakMap<AbortSignal, Set<() => void>>()
+
+/**
+ * Gives the function that removes the listener. A signal gets one real listener: adding and removing those is slow,
+ * and Node warns of more than ten.
+ */
 export function onAbort(signal: AbortSignal, listener: () => void): () => void {
-  setMaxListeners(0, signal)
-  signal.addEventListener('abort', listener, { once: true })
-  return () => signal.removeEventListener('abort', listener)
+  const listeners = abortListeners.get(signal) ?? listenTo(signal)
+  listeners.add(listener)
+  return () => listeners.delete(listener)
+}
+
+function listenTo(signal: AbortSignal): Set<() => void> {
+  const listeners = new Set<() => void>()
+  abortListeners.set(signal, listeners)
+  signal.addEventListener('abort', () => {
+    for (const listener of listeners) listener()
+  })
+  return listeners
 }
 
 /** Stops waiting for work that goes on for others. */
