@@ -1,1 +1,2 @@
-export {}
+export { deltaSink } from './definition.ts'
+export type { DeltaSinkOptions } from './options.ts'

@@ -1,0 +1,123 @@
+import { childController, type Fetched, type Lease, type RecordBatch, RecordCursor } from '#core'
+
+/** Roughly what the objects around a waiting batch take. */
+const BATCH_OVERHEAD_BYTES = 300
+const RECORDS_PER_PAUSE = 1024
+const BYTES_PER_PAUSE = 1024 * 1024
+
+/** Lets heartbeats and uploads through during long work, and rejects when the work is no longer wanted. */
+export interface Pace {
+  pause(): Promise<void>
+}
+
+/** The records that waited in one partition when a flush began. */
+export interface Cut {
+  readonly owner: SinkPartition
+  /** `nextOffset` is past any markers that follow them. */
+  readonly records: Fetched
+  readonly count: number
+  /** `undefined` when only the position moved. */
+  readonly lastOffset: number | undefined
+  readonly caughtUpAt: number
+}
+
+export async function eachRecord(records: Fetched, pace: Pace, visit: (cursor: RecordCursor) => void): Promise<void> {
+  let count = 0
+  let bytes = 0
+  for (const cursor = new RecordCursor(records); cursor.next(); ) {
+    visit(cursor)
+    bytes += cursor.recordEnd - cursor.keyStart
+    if (++count < RECORDS_PER_PAUSE && bytes < BYTES_PER_PAUSE) continue
+    count = bytes = 0
+    await pace.pause()
+  }
+}
+
+/**
+ * A source partition that this instance owns. Its records wait undecoded, which is the smallest form and the one that
+ * can be written again when a commit loses a race or the schema changes.
+ */
+export class SinkPartition {
+  readonly topic: string
+  readonly partition: number
+  readonly lease: Lease
+  /** Aborts when nothing more may be written for the partition. */
+  readonly life: AbortController
+  /** The last offset in the table, as its `txn` must still say for a commit to follow on. */
+  written: number | undefined
+  /** All input below it is in the table. */
+  position: number | undefined
+  /** The position as the group last heard it. */
+  announced: number | undefined
+  /** When the records taken so far last reached the partition's end. */
+  caughtUpAt = 0
+  /** Orders the calls of `take`. */
+  taking: Promise<void> = Promise.resolve()
+  rows = 0
+  bytes = 0
+  #batches: RecordBatch[] = []
+  #from = 0
+  #next = 0
+  #lastOffset: number | undefined
+  /** A high watermark seen at some time. Reaching it is being caught up as of then, even if the topic never rests. */
+  #chasing: { offset: number; at: number } | undefined
+
+  constructor(topic: string, partition: number, lease: Lease, ...ends: AbortSignal[]) {
+    this.topic = topic
+    this.partition = partition
+    this.lease = lease
+    this.life = childController(...ends)
+  }
+
+  get isLive(): boolean {
+    return !this.life.signal.aborted
+  }
+
+  get hasMoved(): boolean {
+    return this.#next > this.#from
+  }
+
+  startAt(offset: number): void {
+    this.position = this.#from = this.#next = offset
+  }
+
+  add(fetched: Fetched, batch: RecordBatch): void {
+    if (batch.count === 0) return
+    // A copy, because a view would keep alive the whole response that it came in.
+    const bytes = Buffer.from(batch.records())
+    const { baseOffset, baseTimestamp, appendTime, count } = batch
+    const kept = { baseOffset, baseTimestamp, appendTime, count, records: () => bytes }
+    const before = this.rows
+    for (const cursor = new RecordCursor({ ...fetched, offset: this.#next, batches: [kept] }); cursor.next(); ) {
+      this.rows++
+      this.#lastOffset = cursor.offset
+      this.#next = cursor.offset + 1
+    }
+    if (this.rows === before) return
+    this.#batches.push(kept)
+    this.bytes += bytes.length + BATCH_OVERHEAD_BYTES
+  }
+
+  /** After the batches of a fetch. */
+  pass({ offset, nextOffset, highWatermark }: Fetched, heardAt: number): void {
+    this.#next = nextOffset
+    if (nextOffset === offset || nextOffset >= highWatermark) this.#chasing = { offset: nextOffset, at: heardAt }
+    if (this.#chasing && nextOffset >= this.#chasing.offset) {
+      this.caughtUpAt = this.#chasing.at
+      this.#chasing = undefined
+    }
+    if (nextOffset < highWatermark) this.#chasing ??= { offset: highWatermark, at: heardAt }
+  }
+
+  cut(): Cut {
+    const { topic, partition, bytes, caughtUpAt } = this
+    const range = { offset: this.#from, nextOffset: this.#next, highWatermark: this.#next }
+    const records = { topic, partition, ...range, batches: this.#batches, bytes }
+    const cut = { owner: this, records, count: this.rows, lastOffset: this.#lastOffset, caughtUpAt }
+    this.#batches = []
+    this.#from = this.#next
+    this.#lastOffset = undefined
+    this.rows = this.bytes = 0
+    return cut
+  }
+}

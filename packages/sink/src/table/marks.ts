@@ -1,0 +1,98 @@
+import { sum } from '#core'
+import type { Snapshot, Transaction } from '#delta/internal'
+import type { SinkSpec } from '../options.ts'
+import type { Cut } from '../partition.ts'
+
+/** A sink's word that it fills the table from one topic. */
+export interface Claim {
+  readonly appId: string
+  readonly sink: string
+  readonly mode: string
+  readonly topic: string
+  readonly topicId: string
+  readonly partitions: number
+}
+
+const CLAIM = /^([\w.-]+):(append|mirror):([\w.-]+):(.+)$/
+/** The version of a claim whose topic was replaced. A `txn` cannot be deleted. */
+const WITHDRAWN = 0
+
+export function claimsOn(snapshot: Snapshot): Claim[] {
+  return snapshot.txns().flatMap(({ appId, version }) => {
+    const [matched, sink = '', mode = '', topic = '', topicId = ''] = CLAIM.exec(appId) ?? []
+    return matched && version > WITHDRAWN ? [{ appId, sink, mode, topic, topicId, partitions: Number(version) }] : []
+  })
+}
+
+/** What a sink keeps in the table's `txn` actions, which are committed with the rows that they describe. */
+export class Marks {
+  readonly #spec: SinkSpec
+  readonly #claim: string
+  readonly #partitions: number
+
+  constructor(spec: SinkSpec, topicId: string, partitions: number) {
+    this.#spec = spec
+    this.#claim = `${spec.name}:${spec.mode}:${spec.source.name}:${topicId}`
+    this.#partitions = partitions
+  }
+
+  /** The last offset written: `undefined` before the first, and -1 after a rebuild. */
+  offset(snapshot: Snapshot | undefined, partition: number): number | undefined {
+    return this.#read(snapshot, this.#appId(partition))
+  }
+
+  /** When a mirror's rows last reflected the whole partition. */
+  caughtUpAt(snapshot: Snapshot | undefined, partition: number): number {
+    return this.#read(snapshot, this.#appId(partition, ':caught-up')) ?? 0
+  }
+
+  /** How many rows a mirror has left in the table. */
+  rowCount(snapshot: Snapshot): number {
+    return sum(Array.from({ length: this.#partitions }, (_, at) => this.#read(snapshot, this.#appId(at, ':rows')) ?? 0))
+  }
+
+  /** The claim is written only when it changes, because commits that write the same `txn` conflict. */
+  expectClaim(transaction: Transaction, snapshot: Snapshot): void {
+    const version = this.#read(snapshot, this.#claim)
+    transaction.expectTxn(this.#claim, version)
+    if (version !== undefined && version >= this.#partitions) return
+    transaction.setTxn(this.#claim, this.#partitions)
+    if (this.#spec.mode === 'mirror') transaction.dependOnSearch(() => true)
+  }
+
+  expectOffset(transaction: Transaction, partition: number, offset: number | undefined): void {
+    transaction.expectTxn(this.#appId(partition), offset)
+  }
+
+  advance(transaction: Transaction, { owner: { partition }, lastOffset, caughtUpAt }: Cut): void {
+    if (lastOffset !== undefined) transaction.setTxn(this.#appId(partition), lastOffset)
+    if (this.#spec.mode === 'mirror') this.setCaughtUp(transaction, partition, caughtUpAt)
+  }
+
+  setCaughtUp(transaction: Transaction, partition: number, time: number): void {
+    transaction.setTxn(this.#appId(partition, ':caught-up'), time)
+  }
+
+  addRows(transaction: Transaction, snapshot: Snapshot, partition: number, change: number): void {
+    const appId = this.#appId(partition, ':rows')
+    if (change !== 0) transaction.setTxn(appId, (this.#read(snapshot, appId) ?? 0) + change)
+  }
+
+  /** Starts a mirror over on a new topic. Every instance that still reads the former one then fails its conditions. */
+  replaceClaim(transaction: Transaction, former: Claim): void {
+    transaction.expectTxn(former.appId, former.partitions).setTxn(former.appId, WITHDRAWN)
+    transaction.setTxn(this.#claim, this.#partitions)
+    for (let partition = 0; partition < former.partitions; partition++) {
+      transaction.setTxn(this.#appId(partition), -1).setTxn(this.#appId(partition, ':rows'), 0)
+    }
+  }
+
+  #appId(partition: number, suffix = ''): string {
+    return `${this.#spec.name}-${partition}${suffix}`
+  }
+
+  #read(snapshot: Snapshot | undefined, appId: string): number | undefined {
+    const version = snapshot?.txnVersion(appId)
+    return version === undefined ? undefined : Number(version)
+  }
+}

@@ -1,0 +1,141 @@
+import { coalesce, MillraceError, type WorkerHost } from '#core'
+import type { OpenOptions, StructType } from '#delta'
+import { openLog, openOrCreateLog, redefine, type Snapshot, type TableLog, Transaction } from '#delta/internal'
+import { isDeltaError, isLostRace, sinkFailed } from '../errors.ts'
+import type { SinkSpec } from '../options.ts'
+import type { SinkPartition } from '../partition.ts'
+import { codecColumns, reconcile } from '../rows/declared.ts'
+import { type Expected, objectionTo } from './expectations.ts'
+import { claimsOn, Marks } from './marks.ts'
+import { INFERRED } from './properties.ts'
+
+/** The Delta table that a sink writes. It gives out only versions that the sink may write to. */
+export class Target {
+  readonly marks: Marks
+  readonly #spec: SinkSpec
+  readonly #host: WorkerHost
+  readonly #expected: Expected
+  readonly #access: OpenOptions
+  #log: TableLog | undefined
+  #checked: Snapshot | undefined
+
+  private constructor(spec: SinkSpec, host: WorkerHost) {
+    const { runtime, partitions } = host
+    const topicId = runtime.topic(spec.source.name).id
+    this.marks = new Marks(spec, topicId, partitions)
+    this.#spec = spec
+    this.#host = host
+    this.#expected = { spec, topicId, partitions, marks: this.marks }
+    this.#access = {
+      storage: spec.storage,
+      onWarning: ({ message }) => runtime.logger.warn({ sink: spec.name }, message),
+    }
+  }
+
+  static async open(spec: SinkSpec, host: WorkerHost): Promise<Target> {
+    const target = new Target(spec, host)
+    for (;;) {
+      host.runtime.signal.throwIfAborted()
+      try {
+        await target.#prepare()
+        return target
+      } catch (error) {
+        if (!isLostRace(error)) throw error
+      }
+    }
+  }
+
+  /** Never older than the call. `undefined` while there is no table, because its columns are not known yet. */
+  readonly latest = coalesce(async (): Promise<Snapshot | undefined> => {
+    const snapshot = await this.#read()
+    if (snapshot === this.#checked || snapshot === undefined) return snapshot
+    if (this.#checked && snapshot.id !== this.#checked.id) {
+      throw sinkFailed(this.#spec, 'the table was replaced while the sink ran. Start again to fill the new one.')
+    }
+    const objection = objectionTo(snapshot, this.#expected)
+    if (objection) throw sinkFailed(this.#spec, objection)
+    this.#checked = snapshot
+    return snapshot
+  })
+
+  /** Each of its attempts requires the topic's id, and these partitions' offsets, to be as their owners believe. */
+  transaction(snapshot: Snapshot, owners: readonly SinkPartition[]): Transaction {
+    const transaction = this.#begin(snapshot)
+    this.marks.expectClaim(transaction, snapshot)
+    for (const { partition, written } of owners) this.marks.expectOffset(transaction, partition, written)
+    return transaction
+  }
+
+  /** Creates the table, or changes it from `snapshot`. Another instance may have been first to create it. */
+  async define(snapshot: Snapshot | undefined, schema: StructType, properties: Record<string, string>): Promise<void> {
+    const { location, partitionBy } = this.#spec
+    if (snapshot === undefined) {
+      const origin = this.#spec.schema ? {} : INFERRED
+      const options = { ...this.#access, schema, partitionBy, properties: { ...origin, ...properties } }
+      const log = await openOrCreateLog(location, options)
+      this.#log ??= log
+      return
+    }
+    const configuration = { ...snapshot.definition.configuration, ...properties }
+    const transaction = this.#begin(snapshot).redefine(
+      redefine(snapshot.definition, { schema, configuration }, location),
+    )
+    // The properties say how to read the rows, so they are set only while no one adds any.
+    if (Object.keys(properties).length > 0) transaction.dependOnSearch(() => true)
+    await transaction.commit({ operation: schema === snapshot.schema ? 'SET TBLPROPERTIES' : 'ADD COLUMNS' })
+  }
+
+  #begin(snapshot: Snapshot): Transaction {
+    return new Transaction(this.#log as TableLog, snapshot)
+  }
+
+  async #read(): Promise<Snapshot | undefined> {
+    if (this.#log) return this.#log.update()
+    try {
+      const log = await openLog(this.#spec.location, this.#access)
+      this.#log ??= log
+      return this.#log.update()
+    } catch (error) {
+      if (isDeltaError(error, 'TABLE_NOT_FOUND')) return undefined
+      throw error
+    }
+  }
+
+  async #prepare(): Promise<void> {
+    const { schema: declared, source, partitionBy = [] } = this.#spec
+    const found = await this.#read()
+    const first = declared ?? (partitionBy.length === 0 ? codecColumns(source) : undefined)
+    if (found) await this.#rebuildIfRecreated(found)
+    else if (first) await this.define(undefined, first, {})
+    const snapshot = await this.latest()
+    if (snapshot === undefined || declared === undefined) return
+    const { schema, differences } = reconcile(snapshot.schema, declared)
+    if (differences.length > 0) {
+      const problem = `the schema differs from the table's: ${differences.join('; ')}. Change it, or use another location.`
+      throw sinkFailed(this.#spec, problem)
+    }
+    if (schema !== snapshot.schema) await this.define(snapshot, schema, {})
+  }
+
+  /** Only at start. Were a running instance to do it, two that read different clusters would take turns for ever. */
+  async #rebuildIfRecreated(snapshot: Snapshot): Promise<void> {
+    const { name, mode, source } = this.#spec
+    const { runtime } = this.#host
+    const { topicId } = this.#expected
+    const [former, other] = claimsOn(snapshot)
+    const isOwn = former?.sink === name && former.mode === mode && former.topic === source.name
+    if (mode !== 'mirror' || !isOwn || other || former.topicId === topicId) return
+    const [current] = await runtime.log.describeTopics([source.name], runtime.signal)
+    if (current?.id !== topicId) {
+      const message = `Topic ${source.name} was deleted while the app started. Start it again.`
+      throw new MillraceError('TOPIC_GONE', message, { topic: source.name })
+    }
+    const transaction = this.#begin(snapshot).remove(snapshot.files())
+    this.marks.replaceClaim(transaction, former)
+    await transaction.dependOnSearch(() => true).commit({ operation: 'TRUNCATE', parameters: { sink: name } })
+    const reason = 'the topic was deleted and created again'
+    const partitions = Array.from({ length: this.#host.partitions }, (_, partition) => partition)
+    runtime.logger.warn({ sink: name, reason }, 'The mirror was emptied, and is rebuilt from its topic.')
+    runtime.announce('rebuild', { table: source.name, group: name, partitions, reason })
+  }
+}

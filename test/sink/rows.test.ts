@@ -1,0 +1,264 @@
+import { codec } from 'millrace'
+import { describe, expect, it } from 'vitest'
+import { askDeltaRs, haveDeltaRs, readWithDeltaRs } from '../support/delta-rs.ts'
+import { columnsOf, newStream, newTable, rig, upTo } from './support.ts'
+
+const ONE = { partitions: 1 }
+const stoppedAt = (key, text, code = 'SINK_FAILED') => ({ code, place: { key }, message: expect.stringMatching(text) })
+
+/** Emits text as it is, as a producer in another language would. */
+const asText = (source) => ({ sink: false, from: { ...source, key: codec.string, value: codec.string } })
+
+describe.skipIf(!haveDeltaRs())('an inferred schema', () => {
+  it.each(['append', 'mirror'])('takes fractions after whole numbers, and late fields, in %s mode', async (mode) => {
+    const { location, run, expectRows } = rig(newStream(), { mode })
+    await run([['a', { n: 2 ** 53 - 1, city: null, at: { x: 1 } }]])
+    expect(columnsOf(location)).toEqual({ key: 'string', n: 'double', at: 'struct' })
+    await run([['b', { n: 0.1 + 0.2, city: 'Köln', at: { y: true }, tags: [null, { name: 't' }] }]])
+    await run([
+      ['c', { tags: [] }],
+      ['d', { tags: [{ rank: 1 }] }],
+    ])
+    const blank = { n: null, city: null, at: null, tags: null }
+    await expectRows([
+      { ...blank, key: 'a', n: 2 ** 53 - 1, at: { x: 1, y: null } },
+      { key: 'b', n: 0.1 + 0.2, city: 'Köln', at: { x: null, y: true }, tags: [null, { name: 't', rank: null }] },
+      { ...blank, key: 'c', tags: [] },
+      { ...blank, key: 'd', tags: [{ name: null, rank: 1 }] },
+    ])
+  })
+
+  it('rewrites older files of a mirror under the wider schema', async () => {
+    const { run, expectRows } = rig(newTable(undefined, ONE))
+    await run([
+      ['a', { at: { x: 1 } }],
+      ['b', { at: { x: 2 } }],
+    ])
+    await run([['b', { at: { y: 3 }, late: 'yes' }]])
+    await expectRows([
+      { key: 'a', at: { x: 1, y: null }, late: null },
+      { key: 'b', at: { x: null, y: 3 }, late: 'yes' },
+    ])
+  })
+
+  it('gives an empty topic a table that can be read', async () => {
+    const { run, expectRows } = rig(newTable())
+    await run()
+    await expectRows([])
+  })
+
+  it('warns of an empty array that it cannot type yet', async () => {
+    const { run, warnings, expectRows } = rig(newStream())
+    await run([
+      ['a', { n: 1, tags: [] }],
+      ['b', { n: 2, tags: [] }],
+    ])
+    await expectRows([
+      { key: 'a', n: 1 },
+      { key: 'b', n: 2 },
+    ])
+    expect(warnings).toMatchObject([{ column: 'tags' }])
+  })
+
+  it.each([
+    ['a change of type', { n: 'one' }, /Column "n" \(double\) cannot hold 'one'/],
+    ['a name that Delta forbids', { 'first name': 'x' }, /"first name" has a space/],
+    ['names that differ in case', { N: 1 }, /two columns named "N"/],
+    ['an object used as a map', { ids: Object.fromEntries(upTo(1001).map((n) => [`id${n}`, n])) }, /past 1000 columns/],
+    ['endless nesting', upTo(40).reduce((inner) => ({ inner }), 1), /nested more than 32/],
+  ])('stops at %s', async (_, value, text) => {
+    const { failure } = rig(newStream(undefined, ONE))
+    expect(
+      await failure([
+        ['good', { n: 1 }],
+        ['bad', value],
+      ]),
+    ).toMatchObject(stoppedAt('bad', text))
+  })
+
+  it('takes names that objects have by themselves as any others', async () => {
+    const { source, run, location } = rig(newStream())
+    await run(
+      [
+        ['a', '{"__proto__":{"x":1},"constructor":"c"}'],
+        ['b', '{"n":1}'],
+      ],
+      asText(source),
+    )
+    await run()
+    expect(await readWithDeltaRs(location, { where: `"__proto__"['x'] = 1 and "constructor" = 'c'` })).toMatchObject([
+      { key: 'a' },
+    ])
+    expect(await readWithDeltaRs(location, { where: '"constructor" is null' })).toMatchObject([{ key: 'b' }])
+  })
+})
+
+describe.skipIf(!haveDeltaRs())('a declared schema', () => {
+  it('gives its types, the key without mention, and partitions', async () => {
+    const schema = { n: 'long not null', price: 'decimal(10,2)', at: 'timestamp', day: 'date', by: 'map<string, long>' }
+    const { location, run, expectRows } = rig(newStream(), { schema, partitionBy: ['day'] })
+    await run([['a', { n: 1, price: 12.5, at: '2024-05-01T10:00:00.123456Z', day: '2024-05-01', unused: null }]])
+    expect(Object.keys(columnsOf(location))).toEqual(['key', ...Object.keys(schema)])
+    await expectRows([
+      { key: 'a', n: 1, price: '12.50', at: '2024-05-01T10:00:00.123456Z', day: '2024-05-01', by: null },
+    ])
+  })
+
+  it('stops at a field that it lacks, and goes on once that is declared', async () => {
+    const { run, failure, expectRows } = rig(newStream(), { schema: { at: 'array<struct<x: long>>' } })
+    expect(await failure([['a', { at: [{ x: 1, y: 2 }] }]])).toMatchObject(
+      stoppedAt('a', /no column "at.element.y" for 2/),
+    )
+    await run([], { sink: { schema: { at: 'array<struct<x: long, y: long>>' } } })
+    await expectRows([{ key: 'a', at: [{ x: 1, y: 2 }] }])
+  })
+
+  it("is refused with each difference from the table's", async () => {
+    const { run, failure } = rig(newStream(), { schema: { n: 'long', name: 'string' } })
+    await run()
+    const { message } = await failure([], { sink: { schema: { n: 'double', Name: 'string', id: 'long not null' } } })
+    expect(message).toMatch(/"n" is long in the table and is declared double; "Name" is spelt "name".*; "id" is not in/)
+  })
+
+  it("is the existing table's when there is none, and is then not added to", async () => {
+    const { location, run, failure, expectRows } = rig(newTable())
+    const fields = [
+      ['n', 'integer'],
+      ['key', 'string'],
+    ].map(([name, type]) => ({ name, type, nullable: true, metadata: {} }))
+    await askDeltaRs({ op: 'write', location, rows: [], schema: { type: 'struct', fields } })
+    await run([['a', { n: 1 }]])
+    expect(await failure([['b', { m: 1 }]])).toMatchObject(stoppedAt('b', /no column "m"/))
+    await expectRows([{ key: 'a', n: 1 }])
+  })
+})
+
+describe.skipIf(!haveDeltaRs())('a number with more digits than a double', () => {
+  it('is exact in long and decimal columns, and in a key', async () => {
+    const source = newTable(undefined, { ...ONE, key: codec.json() })
+    const { run, expectRows } = rig(source, {
+      schema: { id: 'long', ns: 'array<long>', big: 'decimal(38,2)', x: 'double' },
+    })
+    const big = '123456789012345678901234567890123456.78'
+    const value = `{"ns":[-9223372036854775808,9007199254740992],"big":${big},"x":123456789012345670000}`
+    await run(
+      [
+        ['{"id":9007199254740992}', '{}'],
+        ['{"id":9007199254740993}', value],
+      ],
+      asText(source),
+    )
+    await run()
+    await expectRows([
+      { id: 9007199254740992n, ns: null, big: null, x: null },
+      { id: 9007199254740993n, ns: [-(2n ** 63n), 2n ** 53n], big, x: 123456789012345670000 },
+    ])
+  })
+
+  it('stops the sink rather than be rounded into a double', async () => {
+    const { source, run, failure } = rig(newStream())
+    await run([['a', '{"id":9007199254740993}']], asText(source))
+    expect(await failure()).toMatchObject(stoppedAt('a', /"id" \(double\).*digits would be lost/))
+  })
+})
+
+describe.skipIf(!haveDeltaRs())('keys and values', () => {
+  it('that are not objects are the columns key and value', async () => {
+    const { location, run, expectRows } = rig(newTable(codec.int64, { key: codec.long }))
+    await run([
+      [1n, 2n ** 62n],
+      [-(2n ** 63n), 0n],
+      [2n, 1n],
+    ])
+    await run([[2n]])
+    expect(columnsOf(location)).toEqual({ key: 'long', value: 'long' })
+    await expectRows([
+      { key: 1, value: 2n ** 62n },
+      { key: -(2n ** 63n), value: 0 },
+    ])
+  })
+
+  it("that are objects are columns side by side, and the table alone says which are the key's", async () => {
+    const { run, failure, deleteStores, expectRows } = rig(newTable(undefined, { key: codec.json() }))
+    await run([
+      [
+        { shop: 's', id: 1 },
+        { id: 1, n: 1 },
+      ],
+      [{ shop: 't', id: 1 }, { n: 2 }],
+      [{ shop: 's', id: 2 }, { n: 3 }],
+    ])
+    deleteStores()
+    await run([[{ id: 1, shop: 's' }, { n: 4 }], [{ shop: 's', id: 2 }]])
+    await expectRows([
+      { shop: 's', id: 1, n: 4 },
+      { shop: 't', id: 1, n: 2 },
+    ])
+    expect((await failure([[{ shop: 's', id: 1, n: 4 }, {}]])).message).toMatch(/no key column "n"/)
+  })
+
+  it('share a column where they agree, and stop the sink where they do not', async () => {
+    const { run, failure, expectRows } = rig(newStream())
+    await run([['a', { key: 'a', n: 1 }]])
+    expect(await failure([['b', { key: 'C major' }]])).toMatchObject(stoppedAt('b', /column "key" "b".*"C major"/))
+    await expectRows([{ key: 'a', n: 1 }])
+  })
+
+  it('may be absent in append mode, where a tombstone is a row with only its key', async () => {
+    const { run, expectRows } = rig(newStream(undefined, { key: codec.nullable(codec.string) }))
+    await run([[null, { n: 1 }], ['', { n: 2 }], ['gone']])
+    await expectRows([
+      { key: null, n: 1 },
+      { key: '', n: 2 },
+      { key: 'gone', n: null },
+    ])
+  })
+
+  it('stop a mirror when the key is absent', async () => {
+    const { failure } = rig(newStream(undefined, { ...ONE, key: codec.nullable(codec.string) }), { mode: 'mirror' })
+    expect(await failure([[null, { n: 1 }]])).toMatchObject({ code: 'NULL_KEY', place: { partition: 0, offset: 0 } })
+  })
+
+  it('stop a mirror when one key is in two partitions', async () => {
+    const { source, run, failure } = rig(newTable(undefined, { partitioner: () => 0 }))
+    await run([['a', { n: 1 }]])
+    const from = { ...source, partitioner: () => 1 }
+    expect(await failure([['a', { n: 2 }]], { from })).toMatchObject(stoppedAt('a', /in partition 0 too/))
+  })
+
+  it('that cannot be decoded stop the sink', async () => {
+    const { source, run, failure } = rig(newStream(undefined, ONE))
+    await run(
+      [
+        ['a', '{"n":1}'],
+        ['b', '{"n":'],
+        ['c', '{"n":3}'],
+      ],
+      asText(source),
+    )
+    expect(await failure()).toMatchObject(stoppedAt('b', /offset 1.*value cannot be decoded/, 'DECODE_FAILED'))
+  })
+
+  it('move between the Delta partitions of a mirror', async () => {
+    const { run, deleteStores, expectRows } = rig(newTable(), { partitionBy: ['team'] })
+    await run([
+      ['a', { team: 'R&D' }],
+      ['b', { team: 'A/A' }],
+      ['c', { team: null }],
+    ])
+    deleteStores()
+    await run([
+      ['a', { team: 'A/A' }],
+      ['c', { team: 'x%3Ay' }],
+      ['d', {}],
+    ])
+    await expectRows(
+      [
+        ['a', 'A/A'],
+        ['b', 'A/A'],
+        ['c', 'x%3Ay'],
+        ['d', null],
+      ].map(([key, team]) => ({ key, team })),
+    )
+  })
+})

@@ -1,0 +1,146 @@
+import { rmSync } from 'node:fs'
+import { join } from 'node:path'
+import { silentLogger } from '@millrace/core'
+import { kafkaLog } from '@millrace/kafka'
+import kafkajs from 'kafkajs'
+import { describe, expect, it, onTestFinished } from 'vitest'
+import { startChild } from '../contracts/child.ts'
+import { askDeltaRs, haveDeltaRs } from '../support/delta-rs.ts'
+import { brokers } from '../support/kafka/shared-broker.ts'
+import { tempFolder } from '../support/temp.ts'
+import { until } from '../support/until.ts'
+import { sinkScenarios } from './scenarios.ts'
+import { changes, commitsOf, expectRows, mirrorOf, newStream, newTable, rig, upTo } from './support.ts'
+
+const onKafka = { kafka: { brokers } }
+
+async function connected(client) {
+  await client.connect()
+  onTestFinished(() => (client.disconnect ?? client.close).call(client))
+  return client
+}
+
+const outsider = () => new kafkajs.Kafka({ brokers, logLevel: kafkajs.logLevel.NOTHING })
+
+describe.skipIf(!brokers || !haveDeltaRs())('a sink on Kafka', () => {
+  sinkScenarios(onKafka)
+
+  it('passes markers and aborted records with no commit to Delta, also once they have left the topic', async () => {
+    const setup = rig(newStream(undefined, { partitions: 1 }), {}, onKafka)
+    const topic = setup.source.name
+    const { app } = await setup.start()
+    const producer = await connected(
+      outsider().producer({ transactionalId: topic, createPartitioner: kafkajs.Partitioners.DefaultPartitioner }),
+    )
+    const log = await connected(kafkaLog({ brokers }, silentLogger))
+    const place = { topic, partition: 0 }
+    const transact = async (n, ending, end) => {
+      const transaction = await producer.transaction()
+      await transaction.send({ topic, messages: [{ key: 'k', value: JSON.stringify({ n }) }] })
+      await transaction[ending]()
+      await until('the marker', async () => (await log.highWatermarks([place]))[0] === end)
+      await app.drain()
+      expect(await log.committedOffsets(topic, [place])).toEqual([end])
+    }
+    await transact(1, 'commit', 2)
+    const commits = commitsOf(setup.location).length
+    await transact(2, 'abort', 4)
+    await app.stop()
+    await log.trim([{ ...place, offset: 4 }])
+    await setup.run()
+    expect(commitsOf(setup.location)).toHaveLength(commits)
+    await setup.run([['k', { n: 3 }]])
+    await setup.expectRows([1, 3].map((n) => ({ key: 'k', n })))
+  })
+
+  it('rebuilds a mirror and stops an append sink when the topic is created again', async () => {
+    const source = newTable()
+    const mirror = rig(source, {}, onKafka)
+    const append = rig(source, { mode: 'append', name: `${source.name}-append` }, onKafka)
+    await mirror.run(changes(0, 100, 50))
+    await append.run()
+    const admin = await connected(outsider().admin())
+    await admin.deleteTopics({ topics: [source.name] })
+    await until('the deletion', async () => !(await admin.listTopics()).includes(source.name))
+    await mirror.run(changes(1, 200, 10))
+    await mirror.expectRows(mirrorOf(changes(1, 200, 10)))
+    expect((await append.failure()).message).toContain('deleted and created again')
+  })
+
+  it('refuses to go on with a mirror whose topic has gained partitions', async () => {
+    const { source, run, failure } = rig(
+      newTable(undefined, { partitions: undefined }),
+      {},
+      { ...onKafka, partitions: 2 },
+    )
+    await run([['a', { n: 1 }]])
+    const admin = await connected(outsider().admin())
+    await admin.createPartitions({ topicPartitions: [{ topic: source.name, count: 4 }] })
+    await until(
+      'the partitions',
+      async () => (await admin.fetchTopicMetadata({ topics: [source.name] })).topics[0].partitions.length === 4,
+    )
+    expect((await failure()).message).toContain('had 2 partitions and has 4')
+  })
+
+  it('writes each record once, in both modes, while instances are killed, paused and lose their index', async () => {
+    const source = newTable(undefined, { partitions: 4, settings: { 'min.compaction.lag.ms': 3_600_000 } })
+    const { emit } = await rig(source, {}, onKafka).start({ sink: false })
+    const sinks = ['mirror', 'append'].map((mode) => ({ mode, name: `${source.name}-${mode}`, location: tempFolder() }))
+    const launch = (dataDir = tempFolder()) => {
+      const options = JSON.stringify({ brokers, topic: source.name, dataDir, sinks })
+      return { dataDir, ...startChild(new URL('instance.ts', import.meta.url), [options]) }
+    }
+    const history = []
+    let feeding = true
+    const feeder = until(
+      'the end of the input',
+      async () => {
+        history.push(changes(history.length, 50, 500))
+        await emit(history.at(-1))
+        return !feeding
+      },
+      600_000,
+    )
+    onTestFinished(() => {
+      feeding = false
+    })
+    /** Waits until both sinks of an instance own `owned` partitions, and have since committed twice more. */
+    const working = async ({ reports }, owned) => {
+      const from = reports.length
+      const owning = () =>
+        reports.slice(from).find((both) => both.length === 2 && both.every((sink) => sink.owned === owned))
+      const before = await until(`${owned} partitions`, owning)
+      await until('commits', () => reports.at(-1).every(({ commits }, at) => commits >= (before[at].commits ?? 0) + 2))
+    }
+
+    let [first, second] = [launch(), launch()]
+    await Promise.all([working(first, 2), working(second, 2)])
+    first.child.kill('SIGSTOP')
+    await working(second, 4)
+    first.child.kill('SIGCONT')
+    await Promise.all([working(first, 2), working(second, 2)])
+    await second.kill()
+    await askDeltaRs({ op: 'optimize', location: sinks[0].location }).catch(() => 'It may lose to the sink.')
+    await working(first, 4)
+    second = launch(second.dataDir)
+    await working(second, 2)
+    await first.kill()
+    rmSync(join(first.dataDir, 'stores'), { recursive: true })
+    first = launch(first.dataDir)
+    await working(first, 2)
+    feeding = false
+    await feeder
+
+    const log = await connected(kafkaLog({ brokers }, silentLogger))
+    const places = upTo(4).map((partition) => ({ topic: source.name, partition }))
+    const ends = String(await log.highWatermarks(places))
+    for (const { name } of sinks)
+      await until('the sinks', async () => String(await log.committedOffsets(name, places)) === ends)
+    await expectRows(sinks[0].location, mirrorOf(history.flat()))
+    await expectRows(
+      sinks[1].location,
+      history.flat().map(([key, value]) => ({ key, n: value?.n ?? null })),
+    )
+  })
+})
