@@ -1,0 +1,151 @@
+import { appendFileSync, copyFileSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { type Cluster, startCluster } from '../support/kafka/cluster.ts'
+import { until } from '../support/until.ts'
+import { copyBuild, type Patch } from './build.ts'
+import { check, type Verdict } from './checker/check.ts'
+import { copyMirror, copyTopics, readHistory } from './checker/evidence.ts'
+import { Child } from './child.ts'
+import { Fleet, REQUEST_TIMEOUT_MS, type Site, settings } from './fleet.ts'
+import { Link } from './link.ts'
+import { injectFaults, type Tally } from './schedule.ts'
+
+const FIRST_INSTANCES = 3
+const ACCOUNTS = 20_000
+/** Turns a hang into a failure. It is no measure of speed. */
+const HANG_MS = 120_000
+
+export interface RunOptions {
+  seed: number
+  /** The faults go on until the minutes, the faults and the records are all reached. */
+  minutes: number
+  faults: number
+  records: number
+  /** Orders a second. */
+  rate: number
+  kinds: string[]
+  guarantee: 'exactly-once' | 'at-least-once'
+  transactionVersion: number
+  patches?: Patch[]
+  log?(line: string): void
+}
+
+export interface Outcome {
+  faults: Tally
+  /** Crashes, hangs and failures of the harness itself. */
+  failures: string[]
+  /** Absent if the run did not get as far as the check. */
+  verdict?: Verdict
+  /** The logs, stores and evidence. Removed after a clean run. */
+  folder: string
+  clean: boolean
+}
+
+export async function runFaults(options: RunOptions): Promise<Outcome> {
+  const folder = mkdtempSync(join(tmpdir(), 'millrace-faults-'))
+  for (const part of ['logs', 'evidence']) mkdirSync(join(folder, part))
+  const program = copyBuild(join(folder, 'build'), options.patches)
+  const outcome: Outcome = { faults: { total: 0, overlapping: 0, byKind: {} }, failures: [], folder, clean: false }
+  const log = (line: string) => {
+    const stamped = `${new Date().toISOString()} ${line}`
+    appendFileSync(join(folder, 'logs', 'run.log'), `${stamped}\n`)
+    options.log?.(stamped)
+  }
+  const onFailure = (problem: string) => {
+    outcome.failures.push(problem)
+    log(`FAILURE: ${problem}`)
+  }
+
+  log(`seed ${options.seed}, in ${folder}`)
+  const cluster = await startCluster({
+    brokers: 3,
+    formatArguments: ['--feature', `transaction.version=${options.transactionVersion}`],
+  })
+  try {
+    const site = { folder, program, onFailure, brokers: cluster.addresses, guarantee: options.guarantee }
+    await runBank(cluster, site, { ...options, log }, outcome)
+    log('reading the topics')
+    await copyTopics(cluster.directAddresses, join(folder, 'evidence'))
+  } catch (error) {
+    onFailure((error as Error).message)
+    return outcome
+  } finally {
+    for (const { logFile, nodeId } of cluster.brokers)
+      copyFileSync(logFile, join(folder, 'logs', `broker-${nodeId}.log`))
+    await cluster.close()
+  }
+
+  log('checking')
+  outcome.verdict = check(readHistory(join(folder, 'evidence')), options.guarantee)
+  outcome.clean = outcome.failures.length === 0 && outcome.verdict.violations.length === 0
+  if (outcome.clean) rmSync(folder, { recursive: true })
+  return outcome
+}
+
+/** Runs the load and the faults, drains, and leaves the views and the mirror in the evidence. */
+async function runBank(
+  cluster: Cluster,
+  site: Site,
+  options: RunOptions & { log(line: string): void },
+  outcome: Outcome,
+) {
+  const { seed, log } = options
+  const evidence = join(site.folder, 'evidence')
+  const fleet = await Fleet.open(site)
+  const loadLink = await Link.open(site.brokers)
+  const load = startLoad(site, loadLink, options)
+  const waitFor = (what: string, probe: () => unknown) =>
+    until(what, () => outcome.failures.length > 0 || probe(), HANG_MS)
+  const recovered = async () => {
+    const sent = load.status?.sent ?? 0
+    const isWell = () => fleet.progress >= sent && fleet.deployed.every((instance) => instance.running)
+    await waitFor(`every instance to run and every partition to reach order ${sent}`, isWell).catch((error) => {
+      for (const { child } of fleet.deployed) log(`${child?.name}: ${JSON.stringify(child?.status)}`)
+      throw error
+    })
+    log(`caught up with order ${sent}`)
+  }
+
+  try {
+    for (const instance of fleet.instances.slice(0, FIRST_INSTANCES)) instance.start()
+    await recovered()
+    const endsAt = Date.now() + options.minutes * 60_000
+    const isOver = ({ total }: Tally) =>
+      outcome.failures.length > 0 ||
+      (Date.now() >= endsAt && total >= options.faults && (load.status?.acknowledged ?? 0) >= options.records)
+    const stage = { cluster, fleet, loadLink, guarantee: site.guarantee }
+    await injectFaults(stage, { seed, kinds: options.kinds, isOver, recovered, log }, outcome.faults)
+
+    log('draining')
+    await inTime('the emitter to finish', load.ask('finish'))
+    const children = fleet.deployed.flatMap(({ child }) => (child?.alive ? [child] : []))
+    const drains = children.map((child) => child.ask('drain', { viewFile: join(evidence, `view-${child.name}.tsv`) }))
+    await inTime('the drain', Promise.all(drains))
+    log('reading the mirror')
+    // Before the stop, which would commit whatever the drain had missed.
+    await copyMirror(join(site.folder, 'mirror'), evidence)
+    await inTime('the instances to stop', Promise.all(children.map((child) => child.stop())))
+  } finally {
+    await load.kill()
+    await Promise.all([fleet.close(), loadLink.close()])
+  }
+}
+
+function startLoad({ folder, brokers, program, onFailure }: Site, { detours }: Link, { seed, rate }: RunOptions) {
+  const files = { dataDir: join(folder, 'data', 'load'), ledger: join(folder, 'evidence', 'sent.tsv') }
+  const kafka = { brokers, requestTimeout: REQUEST_TIMEOUT_MS }
+  return new Child<{ sent: number; acknowledged: number }>({
+    program: program('load'),
+    config: { name: 'load', kafka, detours, settings, seed, rate, accounts: ACCOUNTS, ...files },
+    logFile: join(folder, 'logs', 'load.log'),
+    onFailure,
+  })
+}
+
+function inTime<T>(what: string, work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    setTimeout(() => reject(new Error(`Gave up waiting for ${what}`)), HANG_MS).unref()
+    work.then(resolve, reject)
+  })
+}

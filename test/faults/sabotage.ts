@@ -1,0 +1,39 @@
+import type { Patch } from './build.ts'
+
+export interface Sabotage {
+  patches: Patch[]
+  /** The faults that the broken rule guards against. A sabotaged run injects these unless told otherwise. */
+  faults: string[]
+}
+
+/** Ways to break a copy of the build, each of which the checker must notice. */
+export const sabotages: Record<string, Sabotage> = {
+  // Offsets are committed as no member of the group, and survivors leave a lost member's producer alone.
+  fencing: {
+    faults: ['zombie'],
+    patches: [
+      {
+        file: 'kafka/group/lease.js',
+        find: /\{ \.\.\.request, \.\.\.member \}/,
+        replacement: "{ ...request, ...member, memberId: '', generation: -1, instanceId: null }",
+      },
+      {
+        file: 'kafka/protocol/transaction-apis.js',
+        find: /instanceId: string,/,
+        replacement: 'instanceId: nullableString,',
+      },
+      { file: 'core/worker/group-member.js', find: /this\.#fence\(peer\)/, replacement: 'void peer' },
+    ],
+  },
+  // The store is written before the transaction.
+  'commit-order': {
+    faults: ['commit-kill'],
+    patches: [
+      {
+        file: 'core/commit/committer.js',
+        find: /(const offsets = sealed\.flatMap.*?)(const changed = sealed\.filter.*?await batch\.write\(\);\s*\})/s,
+        replacement: '$2\n$1',
+      },
+    ],
+  },
+}
