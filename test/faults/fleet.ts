@@ -14,6 +14,7 @@ export const settings = {
   sessionTimeoutMs: SESSION_TIMEOUT_MS,
   transactionTimeoutMs: 8000,
   housekeepingIntervalMs: 3000,
+  commitIntervalMs: 200,
   cacheBytes: 256 << 10,
 }
 
