@@ -18,7 +18,7 @@ export interface ChildOptions {
 
 /** One process of a program in programs/. */
 export class Child<Status = Record<string, unknown>> {
-  /** Its latest report, while it lives. */
+  /** Its latest report, unless it has ended or is paused. */
   status: Status | undefined
   readonly name: string
   readonly ended: Promise<void>
@@ -64,6 +64,7 @@ export class Child<Status = Record<string, unknown>> {
   }
 
   pause(): void {
+    this.status = undefined
     this.#process.kill('SIGSTOP')
   }
 

@@ -7,7 +7,8 @@ import type { Link, Moment } from './link.ts'
 import type { seeded } from './programs/random.mjs'
 
 const TRAP_LIMIT_MS = 5000
-const TAKEOVER_LIMIT_MS = 7000
+const TAKEOVER_LIMIT_MS = 10_000
+const STALE_COMMIT_LIMIT_MS = 3000
 
 export interface Stage {
   cluster: Cluster
@@ -222,9 +223,12 @@ export const faults: Record<string, Fault> = {
       const heirs = scene.fleet.instances.filter((instance) => instance !== victim)
       const inherited = (partition: number) => heirs.some((heir) => heir.partitionsOf('bank').includes(partition))
       await until('the takeover', () => partitions.every(inherited), TAKEOVER_LIMIT_MS).catch(() => {})
+      const api = scene.guarantee === 'exactly-once' ? 'TxnOffsetCommit' : 'OffsetCommit'
+      const staleCommit = victim.link.catchOne({ api, side: 'reply' }, STALE_COMMIT_LIMIT_MS)
       held.release()
       victim.child?.resume()
-      await delay(1500)
+      const answer = await staleCommit
+      answer?.release()
       releaseHeartbeats()
     }),
   },

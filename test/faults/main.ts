@@ -21,6 +21,7 @@ const flags = new Command('npm run faults --')
   .addOption(new Option('--guarantee <name>').choices(['exactly-once', 'at-least-once']).default('exactly-once'))
   .addOption(new Option('--transaction-version <n>', "the brokers' protocol").choices(['1', '2']).default('2'))
   .addOption(new Option('--sabotage <rule>', 'break a rule, and expect violations').choices(Object.keys(sabotages)))
+  .option('--keep', 'keep the logs and the evidence of a run that succeeds')
   .parse()
   .opts()
 
@@ -48,13 +49,14 @@ const outcome = await runFaults({
   ...flags,
   kinds: flags.kinds ?? sabotage?.faults ?? Object.keys(faults),
   patches: sabotage?.patches,
+  keep: flags.keep || sabotage !== undefined,
   log: console.log,
 })
 report(outcome)
 
 if (sabotage) {
   const caught = (outcome.verdict?.violations.length ?? 0) > 0
-  if (caught) rmSync(outcome.folder, { recursive: true })
+  if (caught && !flags.keep) rmSync(outcome.folder, { recursive: true })
   console.log(caught ? 'The checker caught the sabotage.' : `THE SABOTAGE WAS NOT CAUGHT. See ${outcome.folder}`)
   process.exitCode = caught ? 0 : 1
 } else {

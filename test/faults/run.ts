@@ -28,6 +28,8 @@ export interface RunOptions {
   guarantee: 'exactly-once' | 'at-least-once'
   transactionVersion: number
   patches?: Patch[]
+  /** Keeps the folder even after a clean run. */
+  keep?: boolean
   log?(line: string): void
 }
 
@@ -79,7 +81,7 @@ export async function runFaults(options: RunOptions): Promise<Outcome> {
   log('checking')
   outcome.verdict = check(readHistory(join(folder, 'evidence')), options.guarantee)
   outcome.clean = outcome.failures.length === 0 && outcome.verdict.violations.length === 0
-  if (outcome.clean) rmSync(folder, { recursive: true })
+  if (outcome.clean && !options.keep) rmSync(folder, { recursive: true })
   return outcome
 }
 

@@ -54,7 +54,7 @@ export async function injectFaults(stage: Stage, schedule: Schedule, tally: Tall
       inject(deck.next().value, dealt++, place * random.between(0, 1000)),
     )
     for (const outcome of await Promise.allSettled(round)) if (outcome.status === 'rejected') throw outcome.reason
-    if (random.chance(0.5)) await schedule.recovered()
+    if (random.chance(0.5) || kinds.length === 1) await schedule.recovered()
   }
   await schedule.recovered()
 }
