@@ -3,7 +3,9 @@ import { prerequisite } from './prerequisite.ts'
 import { pythonWith } from './python.ts'
 import { pythonJudge } from './python-judge.ts'
 
-export const deltaRsPython = () => pythonWith(['deltalake==1.7.0', 'pyarrow==27.0.0'])
+// The default is the release that gave the outside tables' expected rows; 1.7 refuses tables with type widening.
+export const deltaRsPython = () =>
+  pythonWith([`deltalake==${process.env.MILLRACE_DELTALAKE ?? '1.5.0'}`, 'pyarrow==27.0.0'])
 
 /** Sends a request to delta-rs.py, where each `op` is a function. */
 export const askDeltaRs = pythonJudge(deltaRsPython, fileURLToPath(new URL('delta-rs.py', import.meta.url)))

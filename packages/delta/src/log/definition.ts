@@ -31,6 +31,7 @@ export class TableDefinition {
     this.metadata = metadata
     this.configuration = metadata.configuration
     try {
+      if (typeof metadata.schemaString !== 'string') throw new Error('the metaData action has no schemaString')
       this.schema = schemaFromJson(JSON.parse(metadata.schemaString))
       this.partitionIndexes = metadata.partitionColumns.map((name) => fieldIndex(this.schema, name))
       if (this.partitionIndexes.includes(-1)) throw new Error('it lacks a partition column')

@@ -1,7 +1,13 @@
 import type { SchemaTree } from 'hyparquet'
-import { DeltaError } from '../errors.ts'
 import { COLUMN_ID } from '../schema/mapping.ts'
-import { type DataType, type MapType, type StructField, type StructType, typeName } from '../schema/types.ts'
+import {
+  type DataType,
+  type MapType,
+  type StructField,
+  type StructType,
+  typeName,
+  VARIANT_STRUCT,
+} from '../schema/types.ts'
 import type { Stored, StoredRow } from '../values/stored.ts'
 import { ColumnCursor } from './column-cursor.ts'
 import { type Convert, converterOf } from './convert.ts'
@@ -78,12 +84,7 @@ export class Assembler {
   }
 
   #value(node: Node, type: DataType): Read {
-    if (type === 'variant') {
-      throw new DeltaError(
-        'UNSUPPORTED',
-        `Cannot read "${node.tree.path.join('.')}": it needs the table feature variantType. Select the other columns.`,
-      )
-    }
+    if (type === 'variant') return this.#value(node, VARIANT_STRUCT)
     if (node.tree.element.logical_type?.type === 'NULL') return this.#presence(node, readNull)
     if (typeof type === 'string') {
       return this.#leaf(node, converterOf(node.tree.element, type) ?? mismatch(node, type))

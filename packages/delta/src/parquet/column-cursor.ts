@@ -6,7 +6,7 @@ import { decompressPage, parquetHeader, readDataPage, readDataPageV2, readPlain 
 
 type Decoder = Parameters<typeof readDataPage>[2]
 
-const NO_LEVELS = new Uint8Array(0)
+const EMPTY = new Uint8Array(0)
 const readerOf = (bytes: Uint8Array) => ({
   view: new DataView(bytes.buffer, bytes.byteOffset, bytes.length),
   offset: 0,
@@ -20,11 +20,11 @@ export class ColumnCursor {
   readonly schemaPath: SchemaTree[]
   readonly #convert: Convert
   #decoder: Decoder | undefined
-  #chunk: Uint8Array = NO_LEVELS
-  #reader = readerOf(NO_LEVELS)
+  #chunk: Uint8Array = EMPTY
+  #reader = readerOf(EMPTY)
   #dictionary: Stored[] = []
-  #definitions: ArrayLike<number> = NO_LEVELS
-  #repetitions: ArrayLike<number> = NO_LEVELS
+  #definitions: ArrayLike<number> = EMPTY
+  #repetitions: ArrayLike<number> = EMPTY
   #values: ArrayLike<unknown> = []
   #indexed = false
   #entries = 0
@@ -62,7 +62,7 @@ export class ColumnCursor {
     if (++this.#entry >= this.#entries) {
       if (this.#entry > this.#entries) throw new Error(`column "${this.#decoder?.element.name}" ends too early`)
       this.#entry = this.#entries = 0
-      this.#definitions = this.#repetitions = this.#values = NO_LEVELS
+      this.#definitions = this.#repetitions = this.#values = EMPTY
       while (this.#entries === 0 && this.#unread > 0) this.#readPage(this.#decoder as Decoder)
     }
     this.definition = this.#definitions.length > 0 ? (this.#definitions[this.#entry] as number) : 0
@@ -77,7 +77,11 @@ export class ColumnCursor {
       throw new Error('a page is cut short')
     const body = this.#chunk.subarray(start, this.#reader.offset)
     if (header.crc !== undefined && header.crc >>> 0 !== crc32(body)) throw new Error('a page fails its checksum')
-    const inflate = () => decompressPage(body, header.uncompressed_page_size, decoder.codec, decoder.compressors)
+    // hyparquet's LZ4 fails on an empty page, such as the dictionary of a column of nulls.
+    const inflate = () =>
+      header.uncompressed_page_size === 0
+        ? EMPTY
+        : decompressPage(body, header.uncompressed_page_size, decoder.codec, decoder.compressors)
     if (header.dictionary_page_header) {
       const count = header.dictionary_page_header.num_values
       const raw: ArrayLike<unknown> = readPlain(readerOf(inflate()), decoder.type, count, decoder.element.type_length)
@@ -89,7 +93,7 @@ export class ColumnCursor {
     const page = header.data_page_header
       ? readDataPage(inflate(), header.data_page_header, decoder)
       : readDataPageV2(body, header, decoder)
-    this.#definitions = page.definitionLevels ?? NO_LEVELS
+    this.#definitions = page.definitionLevels ?? EMPTY
     this.#repetitions = page.repetitionLevels
     this.#values = page.dataPage
     this.#indexed = details.encoding.endsWith('_DICTIONARY')

@@ -117,3 +117,6 @@ export function typeName(type: DataType): string {
   if (type.type === 'map') return `map<${typeName(type.keyType)}, ${nullable(type.valueType, type.valueContainsNull)}>`
   return `struct<${type.fields.map((each) => `${quoteName(each.name)}: ${nullable(each.type, each.nullable)}`).join(', ')}>`
 }
+
+/** A variant is read as it is stored, in Parquet's binary encoding. */
+export const VARIANT_STRUCT = struct([field('metadata', 'binary'), field('value', 'binary')])

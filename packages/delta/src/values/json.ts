@@ -1,4 +1,4 @@
-import { type DataType, isFloating, isIntegral } from '../schema/types.ts'
+import { type DataType, isFloating, isIntegral, VARIANT_STRUCT } from '../schema/types.ts'
 import { valuePresenter } from './present.ts'
 import { asBuffer, type Stored } from './stored.ts'
 import { toText } from './text.ts'
@@ -15,6 +15,7 @@ function presentFormatter(type: DataType): Format {
   if (isIntegral(type) || type === 'boolean') return String
   if (isFloating(type)) return (value) => (Number.isFinite(value) ? toText(value as number, type) : `"${value}"`)
   if (type === 'binary') return (value) => `"${asBuffer(value as Uint8Array).toString('base64')}"`
+  if (type === 'variant') return presentFormatter(VARIANT_STRUCT)
   if (typeof type === 'string') {
     const present = valuePresenter(type)
     return (value) => JSON.stringify(present(value))

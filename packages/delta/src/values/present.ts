@@ -1,4 +1,4 @@
-import { type DataType, decimalShape, isDecimal, type StructType } from '../schema/types.ts'
+import { type DataType, decimalShape, isDecimal, type StructType, VARIANT_STRUCT } from '../schema/types.ts'
 import { formatDecimal } from './decimal.ts'
 import { type Row, type Stored, type StoredRow, setOwn, type Whole } from './stored.ts'
 import { formatDate, formatTimestamp } from './time.ts'
@@ -33,6 +33,7 @@ function presentPresenter(type: DataType): Present | undefined {
   if (type === 'timestamp_ntz') return (value) => formatTimestamp(value as Whole)
   // A copy, as the stored bytes are a view that would keep a whole page alive.
   if (type === 'binary') return (value) => Buffer.from(value as Uint8Array)
+  if (type === 'variant') return presentPresenter(VARIANT_STRUCT)
   if (typeof type === 'string') return undefined
   if (type.type === 'struct') return rowPresenter(type) as Present
   if (type.type === 'array') {

@@ -3,7 +3,7 @@ import { properties } from '../log/properties.ts'
 import type { ColumnSummary, Leaf } from '../parquet/column-builder.ts'
 import { type DataType, isStruct, isTimestamp, type StructField, type StructType, struct } from '../schema/types.ts'
 import { lowerBound, upperBound } from '../values/bounds.ts'
-import type { Stored, Whole } from '../values/stored.ts'
+import { type Stored, type Whole, whole } from '../values/stored.ts'
 import { toText } from '../values/text.ts'
 import { formatDate, formatTimestamp } from '../values/time.ts'
 
@@ -56,7 +56,9 @@ export function nestedJson(
 
 function boundsJson({ min, max }: ColumnSummary, type: DataType): [string, string] | undefined {
   const low = boundJson(typeof min === 'string' ? lowerBound(min) : min, type)
-  const high = boundJson(typeof max === 'string' ? upperBound(max) : max, type)
+  // The maximum is rounded up to its millisecond: not every reader allows for one that was cut, as the protocol asks.
+  const ceiling = isTimestamp(type) && max !== null ? whole(BigInt(max as Whole) + 999n) : max
+  const high = boundJson(typeof max === 'string' ? upperBound(max) : ceiling, type)
   return low !== undefined && high !== undefined ? [low, high] : undefined
 }
 

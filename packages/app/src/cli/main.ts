@@ -1,0 +1,25 @@
+#!/usr/bin/env node
+import { Command } from 'commander'
+import { deltaCommand } from './delta/command.ts'
+import { printable } from './printable.ts'
+
+// A reader such as `head` closing the pipe is how it says that it has enough.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') process.stderr.write(`error: Cannot write the output: ${error.message}\n`)
+  process.exit(error.code === 'EPIPE' ? 0 : 1)
+})
+
+// Each subcommand only declares its arguments here, and imports what it needs once it runs.
+const program = new Command('millrace')
+  .description('Stream processing on Apache Kafka, and Delta Lake tables.')
+  .addCommand(deltaCommand())
+
+try {
+  await program.parseAsync()
+} catch (error) {
+  // Errors with a code are about the input or the surroundings. Any other is our fault, and keeps its stack.
+  if (!(error instanceof Error && 'code' in error && !(error instanceof TypeError || error instanceof RangeError)))
+    throw error
+  process.stderr.write(`error: ${printable(error.message)}\n`)
+  process.exitCode = 1
+}

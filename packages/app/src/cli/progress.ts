@@ -1,0 +1,27 @@
+import { SingleBar } from 'cli-progress'
+
+type Report = (progress: { done: number; total: number }) => void
+
+/** Shows progress on standard error while `work` runs: a bar on a terminal, and a line now and then in a log. */
+export async function withProgress<T>(title: string, work: (report: Report) => Promise<T>): Promise<T> {
+  const format = `${title} [{bar}] {value}/{total} files, {duration_formatted}`
+  const bar = new SingleBar({
+    format,
+    stream: process.stderr,
+    noTTYOutput: true,
+    notTTYSchedule: 5000,
+    clearOnComplete: process.stderr.isTTY,
+    linewrap: true,
+  })
+  let started = false
+  try {
+    return await work(({ done, total }) => {
+      if (started) bar.setTotal(total)
+      else bar.start(total, done)
+      started = true
+      bar.update(done)
+    })
+  } finally {
+    bar.stop()
+  }
+}
