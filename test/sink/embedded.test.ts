@@ -1,10 +1,12 @@
 import { readdirSync, rmSync } from 'node:fs'
+import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { silentLogger } from '@millrace/core'
+import { deferred, silentLogger } from '@millrace/core'
 import { embeddedLog } from '@millrace/embedded'
 import { lockFolder } from '@millrace/level'
 import { codec, stream } from 'millrace'
-import { describe, expect, it } from 'vitest'
+import { DeltaTable } from 'millrace/delta'
+import { describe, expect, it, onTestFinished, vi } from 'vitest'
 import { readAll } from '../contracts/log-support.ts'
 import { askDeltaRs, haveDeltaRs } from '../support/delta-rs.ts'
 import { until } from '../support/until.ts'
@@ -48,6 +50,25 @@ describe.skipIf(!haveDeltaRs())('a sink on the embedded log', () => {
         .filter((name) => name.endsWith('.parquet'))
         .sort(),
     ).toEqual(added.sort())
+  })
+
+  it('keeps a mirror right while two owners race each other and compaction', async () => {
+    const { dataDir, location, start, run, expectRows } = rig(newTable(), { schema: { n: 'long' } })
+    await run()
+    const owners = await Promise.all([dataDir, copyOf(dataDir)].map((dataDir) => start({ app: { dataDir } })))
+    const lake = await DeltaTable.open(location)
+    const rounds = upTo(9).map((round) => changes(round, 40, 150))
+    for (const [round, records] of rounds.entries()) {
+      await Promise.all(owners.map(({ emit }) => emit(records)))
+      const compacted = lake.optimize().catch(({ code }) => expect(code).toBe('CONFLICT'))
+      await Promise.all([compacted, ...owners.filter((_, at) => round % 3 !== at).map(({ app }) => app.drain())])
+      await expectRows(mirrorOf(rounds.slice(0, round + 1).flat()))
+    }
+    expect(
+      commitsOf(location)
+        .flat()
+        .filter(({ commitInfo }) => commitInfo?.operation === 'OPTIMIZE'),
+    ).not.toEqual([])
   })
 
   describe('whose topic was created again', () => {
@@ -109,6 +130,51 @@ describe.skipIf(!haveDeltaRs())('a sink on the embedded log', () => {
     const { events } = await setup.run()
     await setup.expectRows(mirrorOf([...first, ...missed]))
     expect(events[0].reason).toContain('tombstones')
+  })
+
+  it('drops a key whose tombstone went while the running mirror was held up', async () => {
+    vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval', 'Date'], shouldAdvanceTime: true })
+    onTestFinished(() => vi.useRealTimers())
+    const [held, released] = [deferred(), deferred()]
+    const slowCodec = {
+      ...codec.json(),
+      needs: (bytes) => (bytes.includes('slow') ? 'schema' : undefined),
+      prepare: async ({ needs }) => needs.length > 0 && (held.resolve() ?? released.promise),
+    }
+    const settings = { 'delete.retention.ms': 1000, 'segment.bytes': 1, 'min.cleanable.dirty.ratio': 0 }
+    const { dataDir, start, expectRows } = rig(newTable(slowCodec, { partitions: 1, settings }))
+    const { app, emit, write, events } = await start()
+    await write([
+      ['doomed', { text: 'a' }],
+      ['kept', { text: 'b' }],
+    ])
+    await emit([['late', { text: 'slow' }]])
+    await held.promise
+    await emit([['doomed']])
+    const log = join(dataDir, 'log')
+    const holds = (name) =>
+      readFile(join(log, name)).then(
+        (bytes) => bytes.includes('doomed'),
+        () => true,
+      )
+    await until(
+      'the tombstone to go',
+      async () => {
+        vi.advanceTimersByTime(15_000)
+        const names = readdirSync(log).filter((name) => /^\d/.test(name))
+        return !(await Promise.all(names.map(holds))).includes(true)
+      },
+      1e9,
+    )
+    await emit([['later', { text: 'c' }]])
+    released.resolve()
+    await app.drain()
+    await expectRows([
+      { key: 'kept', text: 'b' },
+      { key: 'late', text: 'slow' },
+      { key: 'later', text: 'c' },
+    ])
+    expect(events).toHaveLength(1)
   })
 
   it('names the offsets that left a stream before it read them', async () => {

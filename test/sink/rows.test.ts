@@ -1,7 +1,8 @@
 import { codec } from 'millrace'
+import { DeltaTable } from 'millrace/delta'
 import { describe, expect, it } from 'vitest'
 import { askDeltaRs, haveDeltaRs, readWithDeltaRs } from '../support/delta-rs.ts'
-import { columnsOf, newStream, newTable, rig, upTo } from './support.ts'
+import { columnsOf, newStream, newTable, rig, sorted, upTo } from './support.ts'
 
 const ONE = { partitions: 1 }
 const stoppedAt = (key, text, code = 'SINK_FAILED') => ({ code, place: { key }, message: expect.stringMatching(text) })
@@ -17,14 +18,25 @@ describe.skipIf(!haveDeltaRs())('an inferred schema', () => {
     await run([['b', { n: 0.1 + 0.2, city: 'Köln', at: { y: true }, tags: [null, { name: 't' }] }]])
     await run([
       ['c', { tags: [] }],
-      ['d', { tags: [{ rank: 1 }] }],
+      ['d', { tags: [{}] }],
     ])
     const blank = { n: null, city: null, at: null, tags: null }
     await expectRows([
       { ...blank, key: 'a', n: 2 ** 53 - 1, at: { x: 1, y: null } },
-      { key: 'b', n: 0.1 + 0.2, city: 'Köln', at: { x: null, y: true }, tags: [null, { name: 't', rank: null }] },
+      { key: 'b', n: 0.1 + 0.2, city: 'Köln', at: { x: null, y: true }, tags: [null, { name: 't' }] },
       { ...blank, key: 'c', tags: [] },
-      { ...blank, key: 'd', tags: [{ name: null, rank: 1 }] },
+      { ...blank, key: 'd', tags: [{ name: null }] },
+    ])
+  })
+
+  // delta-rs 1.5 cannot read the older files after such a change, so our own reader is the judge of this one.
+  it('adds a field to the objects in an array', async () => {
+    const { location, run } = rig(newStream(undefined, ONE))
+    await run([['a', { tags: [{ name: 't' }] }]])
+    await run([['b', { tags: [{ rank: 1 }] }]])
+    expect(sorted(await (await DeltaTable.open(location)).toArray())).toEqual([
+      { key: 'a', tags: [{ name: 't', rank: null }] },
+      { key: 'b', tags: [{ name: null, rank: 1 }] },
     ])
   })
 

@@ -104,6 +104,16 @@ export function sinkScenarios(appOptions) {
     await expectRows(records.map(([key, value]) => ({ key, ...value })))
   })
 
+  it('commits what it holds when the app stops', async () => {
+    const { start, expectRows } = rig(newStream(), {}, appOptions)
+    const { app, emit, counts } = await start()
+    await emit([['a', { n: 0 }]])
+    await until('the record', () => counts().recordsTaken === 1)
+    await expectRows([])
+    await app.stop()
+    await expectRows([{ key: 'a', n: 0 }])
+  })
+
   it('stops at a bad record, names it, and passes it at no later start', async () => {
     const source = newStream(undefined, { partitions: 1 })
     const { run, failure, expectRows } = rig(source, { schema: { n: 'long' } }, appOptions)

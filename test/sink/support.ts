@@ -23,8 +23,8 @@ export const sorted = (rows) =>
     .sort(([a], [b]) => (a < b ? -1 : 1))
     .map(([, row]) => row)
 
-export async function expectRows(location, rows) {
-  expect(sorted(await readWithDeltaRs(location))).toEqual(sorted(rows))
+export async function expectRows(location, rows, storage = undefined) {
+  expect(sorted(await readWithDeltaRs(location, { storage }))).toEqual(sorted(rows))
 }
 
 /** The actions of each commit. */

@@ -106,7 +106,7 @@ export function specOf(source: AnyTopic, options: DeltaSinkOptions): SinkSpec {
  * because the rest differs between machines and changes when the data folder moves.
  */
 function defaultName(topic: string, location: string): string {
-  const place = /^s3a?:\/\/(.*?)\/*$/i.exec(location)?.[1] ?? basename(resolve(location))
+  const place = /^s3[an]?:\/\/(.*?)\/*$/i.exec(location)?.[1] ?? basename(resolve(location))
   const name = `delta-${topic}-${place.replaceAll('/', '.')}`
   if (/^[\w.-]+$/.test(name) && name.length <= MAX_NAME_LENGTH) return name
   const hash = createHash('sha256').update(name).digest('hex').slice(0, 8)

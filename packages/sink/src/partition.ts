@@ -5,6 +5,9 @@ const BATCH_OVERHEAD_BYTES = 300
 const RECORDS_PER_PAUSE = 1024
 const BYTES_PER_PAUSE = 1024 * 1024
 
+/** In place of the time that a mirror was last caught up, so that whoever takes the partition over repairs it. */
+export const NEEDS_REPAIR = 0
+
 /** Lets heartbeats and uploads through during long work, and rejects when the work is no longer wanted. */
 export interface Pace {
   pause(): Promise<void>
@@ -51,6 +54,8 @@ export class SinkPartition {
   announced: number | undefined
   /** When the records taken so far last reached the partition's end. */
   caughtUpAt = 0
+  /** Set once a mirror may have missed a tombstone. */
+  needsRepair = false
   /** Orders the calls of `take`. */
   taking: Promise<void> = Promise.resolve()
   rows = 0
@@ -110,7 +115,8 @@ export class SinkPartition {
   }
 
   cut(): Cut {
-    const { topic, partition, bytes, caughtUpAt } = this
+    const { topic, partition, bytes } = this
+    const caughtUpAt = this.needsRepair ? NEEDS_REPAIR : this.caughtUpAt
     const range = { offset: this.#from, nextOffset: this.#next, highWatermark: this.#next }
     const records = { topic, partition, ...range, batches: this.#batches, bytes }
     const cut = { owner: this, records, count: this.rows, lastOffset: this.#lastOffset, caughtUpAt }

@@ -1,7 +1,7 @@
 import { at, MillraceError } from '#core'
 import type { Committer } from './committer.ts'
 import type { SinkParts } from './mode.ts'
-import type { SinkPartition } from './partition.ts'
+import { NEEDS_REPAIR, type SinkPartition } from './partition.ts'
 
 /** An idle reader hears from the log about once a second, so a shorter absence than this cannot be told from none. */
 const SHORTEST_ABSENCE_MS = 10_000
@@ -45,7 +45,8 @@ export async function takeOver(
 
   if (mirrorsTable(parts)) {
     const caughtUpAt = target.marks.caughtUpAt(snapshot, owner.partition)
-    if (next < start || (next < end && now - caughtUpAt > tombstoneMs(parts))) await committer.repair(owner, signal)
+    const wasAway = next < end && now - caughtUpAt > tombstoneMs(parts)
+    if (wasAway || next < start || caughtUpAt === NEEDS_REPAIR) await committer.repair(owner, signal)
     else if (next < end) owner.caughtUpAt = caughtUpAt
   } else if (next < start) {
     // The table's offset is that of a row. Only the group's says that markers alone came after it.

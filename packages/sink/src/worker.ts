@@ -14,6 +14,7 @@ export class SinkWorker implements PartitionWorker {
   /** Resolved when the waiting records are handed to a flush, or dropped. */
   #room = deferred()
   #timer: NodeJS.Timeout | undefined
+  #recordsTaken = 0
 
   constructor(parts: SinkParts, mode: Mode) {
     this.#parts = parts
@@ -27,7 +28,8 @@ export class SinkWorker implements PartitionWorker {
     try {
       const offset = await abortable(takeOver(this.#parts, this.#committer, owner, signal), signal)
       owner.startAt(offset)
-      this.#schedule()
+      // At once, because the group's offset is ahead of a table that was deleted or rebuilt.
+      await abortable(this.#announce([owner]), signal)
       return [offset]
     } catch (error) {
       owner.life.abort()
@@ -81,7 +83,7 @@ export class SinkWorker implements PartitionWorker {
   }
 
   status(): Readonly<Record<string, number>> {
-    return { ...this.#committer.counts }
+    return { recordsTaken: this.#recordsTaken, ...this.#committer.counts }
   }
 
   close(): Promise<void> {
@@ -91,22 +93,24 @@ export class SinkWorker implements PartitionWorker {
 
   async #gather(owner: SinkPartition, fetched: Fetched, heardAt: number): Promise<void> {
     if (!owner.isLive) return
-    if (missedTombstones(this.#parts, owner.caughtUpAt, heardAt)) {
-      await this.flush()
-      this.#committer.restart(owner, 'it fell behind by more than the topic keeps tombstones')
-      return
-    }
+    owner.needsRepair ||= missedTombstones(this.#parts, owner.caughtUpAt, heardAt)
     for (const batch of fetched.batches) {
       while (owner.isLive && this.#isFull()) await this.#room.promise
       if (!owner.isLive) return
       const { rows, bytes } = owner
       owner.add(fetched, batch)
+      this.#recordsTaken += owner.rows - rows
       this.#waiting.rows += owner.rows - rows
       this.#waiting.bytes += owner.bytes - bytes
       if (this.#isFull()) this.#flushInBackground()
     }
+    const caughtUpBefore = owner.caughtUpAt
     owner.pass(fetched, heardAt)
     if (owner.hasMoved) this.#schedule()
+    // Only once it has caught up, so that a mirror which is always behind still makes progress.
+    if (!owner.needsRepair || !owner.isLive || owner.caughtUpAt === caughtUpBefore) return
+    await this.flush()
+    this.#committer.restart(owner, 'it was behind for longer than the topic keeps tombstones')
   }
 
   #isFull(): boolean {

@@ -68,9 +68,12 @@ export class RecordShaper {
   /** The key's fields beside the value's. A tombstone has only the key's. */
   row(cursor: RecordCursor, columns?: Columns): Row {
     const key = this.keyFields(cursor, columns)
-    const row = this.#valueFields(cursor, columns)
+    const value = this.#valueFields(cursor, columns)
+    // Not a spread: on Node 20, adding a field to the copy that it makes costs more than parsing the JSON.
+    const row: Row = {}
+    for (const name in value) setOwn(row, name, value[name])
     for (const name in key) {
-      const other = getOwn(row, name)
+      const other = getOwn(value, name)
       if (other !== undefined && other !== key[name] && !isDeepStrictEqual(other, key[name])) {
         const problem = `the key gives column "${name}" ${preview(key[name])}, and the value gives it ${preview(other)}. Rename the value's field`
         throw this.blame(cursor, undefined, problem)
@@ -100,7 +103,7 @@ export class RecordShaper {
 
   #valueFields(cursor: RecordCursor, columns: Columns | undefined): Row {
     const { bytes, valueStart, valueLength } = cursor
-    if (valueLength < 0) return {}
+    if (valueLength < 0) return NO_FIELDS
     let value: unknown
     try {
       value = this.#values.read(cursor)
@@ -108,7 +111,7 @@ export class RecordShaper {
       throw this.#undecodable(cursor, 'value', cause)
     }
     if (columns && this.#json.value) value = exact(value, bytes, valueStart, valueLength, columns, VALUE_COLUMN)
-    return isRecord(value) ? { ...value } : { [VALUE_COLUMN]: value }
+    return isRecord(value) ? value : { [VALUE_COLUMN]: value }
   }
 
   #newEncoder(definition: TableDefinition): EncodeRecord {

@@ -1,7 +1,7 @@
 import { sum } from '#core'
 import type { Snapshot, Transaction } from '#delta/internal'
 import type { SinkSpec } from '../options.ts'
-import type { Cut } from '../partition.ts'
+import { type Cut, NEEDS_REPAIR } from '../partition.ts'
 
 /** A sink's word that it fills the table from one topic. */
 export interface Claim {
@@ -43,7 +43,7 @@ export class Marks {
 
   /** When a mirror's rows last reflected the whole partition. */
   caughtUpAt(snapshot: Snapshot | undefined, partition: number): number {
-    return this.#read(snapshot, this.#appId(partition, ':caught-up')) ?? 0
+    return this.#read(snapshot, this.#appId(partition, ':caught-up')) ?? NEEDS_REPAIR
   }
 
   /** How many rows a mirror has left in the table. */
