@@ -9,18 +9,36 @@ const alias = [
   { find: /^millrace\/(\w+)$/, replacement: source('$1') },
 ]
 
-const shared = { testTimeout: 120_000, hookTimeout: 120_000, env: { AWS_EC2_METADATA_DISABLED: 'true' } }
-const everyTest = ['packages/*/test/**/*.test.ts', 'test/**/*.test.ts']
-const brokerTests = ['packages/*/test/**/*.kafka.test.ts', 'test/**/*.kafka.test.ts']
+const anywhere = (pattern: string) => [`packages/*/test/**/${pattern}`, `test/**/${pattern}`]
 
+const settings = (log: string) => ({
+  testTimeout: 120_000,
+  hookTimeout: 120_000,
+  env: { AWS_EC2_METADATA_DISABLED: 'true', MILLRACE_TEST_LOG: log },
+})
+
+// *.kafka.test.ts needs the broker, and *.logs.test.ts runs twice: on the embedded log and on Kafka.
 export default defineConfig({
   test: {
     maxWorkers: 2,
     projects: [
-      { resolve: { alias }, test: { ...shared, name: 'local', include: everyTest, exclude: brokerTests } },
       {
         resolve: { alias },
-        test: { ...shared, name: 'kafka', include: brokerTests, globalSetup: 'test/support/kafka/global-setup.ts' },
+        test: {
+          ...settings('embedded'),
+          name: 'local',
+          include: anywhere('*.test.ts'),
+          exclude: anywhere('*.kafka.test.ts'),
+        },
+      },
+      {
+        resolve: { alias },
+        test: {
+          ...settings('kafka'),
+          name: 'kafka',
+          include: anywhere('*.{kafka,logs}.test.ts'),
+          globalSetup: 'test/support/kafka/global-setup.ts',
+        },
       },
     ],
   },

@@ -42,7 +42,7 @@ export function buildGraph(
   inputs: readonly Input[],
   loopHandler: AnyHandler | undefined,
 ): GroupGraph {
-  const model = isTable(options.table) ? options.table : inputs[0]?.stream
+  const model = isTable(options.table) ? options.table : (inputs[0]?.stream ?? options.joins?.[0])
   const key: Codec<unknown> = options.key ?? model?.key ?? string
   const partitioner = options.partitioner ?? model?.partitioner ?? 'murmur2'
   if (key.nullable && (options.table || options.loop || options.joins?.length)) {

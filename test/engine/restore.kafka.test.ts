@@ -1,0 +1,286 @@
+import { deferred } from '@millrace/core'
+import { Kafka, logLevel, Partitioners } from 'kafkajs'
+import { codec, stream, table } from 'millrace'
+import { expect, onTestFinished, test } from 'vitest'
+import { brokers } from '../support/kafka/shared-broker.ts'
+import { until } from '../support/until.ts'
+import { beforeFetches, describeOnLog, entriesOf, World } from '../support/world.ts'
+import { allAt, counter, ones } from './counter.ts'
+
+/** Begins a transaction with another client, and writes these pairs to partition 0 in it. */
+async function foreignTransaction(world, topic, pairs) {
+  const producer = new Kafka({
+    brokers,
+    logLevel: logLevel.NOTHING,
+    retry: { initialRetryTime: 10, retries: 10 },
+  }).producer({
+    transactionalId: world.name(`foreign-${Math.random()}`),
+    createPartitioner: Partitioners.DefaultPartitioner,
+  })
+  await producer.connect()
+  onTestFinished(() => producer.disconnect())
+  const transaction = await producer.transaction()
+  await transaction.send({ topic, messages: pairs.map(([key, value]) => ({ key, value, partition: 0 })) })
+  return transaction
+}
+
+function watch(app, definition) {
+  const view = app.view(definition)
+  const rebuilds = []
+  app.on('rebuild', ({ reason }) => rebuilds.push(reason))
+  return { app, view, rebuilds, entries: async () => Object.fromEntries(await entriesOf(view)) }
+}
+
+async function tableWith(pairs, settings = {}) {
+  const world = new World()
+  const definition = table(world.name('t'), codec.string)
+  await world.createTopic(definition.name, 1, settings)
+  if (pairs.length > 0) await world.write(definition.name, 0, pairs)
+  const open = async (app = world.app()) => {
+    const watched = watch(app, definition)
+    await app.start()
+    return watched
+  }
+  const trim = (offset) => world.withLog((log) => log.trim([{ topic: definition.name, partition: 0, offset }]))
+  return { world, definition, topic: definition.name, open, trim }
+}
+
+describeOnLog('a restore', () => {
+  test('ends after commit and abort markers, with committed values only', async () => {
+    const { world, topic, open } = await tableWith([])
+    await (await foreignTransaction(world, topic, [['a', 'committed']])).commit()
+    await (
+      await foreignTransaction(world, topic, [
+        ['a', 'aborted'],
+        ['b', 'aborted'],
+      ])
+    ).abort()
+    expect(await (await open()).entries()).toEqual({ a: 'committed' })
+  })
+
+  test('ends in a compacted gap', async () => {
+    const eager = {
+      'cleanup.policy': 'compact',
+      'segment.ms': '100',
+      'min.cleanable.dirty.ratio': '0',
+      'delete.retention.ms': '0',
+    }
+    const { world, topic, open } = await tableWith(
+      [
+        ['kept', '1'],
+        ['gone', '1'],
+        ['gone', null],
+      ],
+      eager,
+    )
+    await until('the cleaner', async () => {
+      // Only a new record rolls the segment, and an aborted one leaves the table as it is.
+      await (await foreignTransaction(world, topic, [['filler', 'x']])).abort()
+      return (await world.read(topic)).length === 1
+    })
+    expect(await (await open()).entries()).toEqual({ kept: '1' })
+  })
+
+  test('of an empty topic that starts above 0 ends at once, and one that holds only offset 0 gives it', async () => {
+    const emptied = await tableWith([
+      ['a', '1'],
+      ['b', '2'],
+    ])
+    await emptied.trim(2)
+    expect(await (await emptied.open()).entries()).toEqual({})
+    expect(await (await (await tableWith([['only', '1']])).open()).entries()).toEqual({ only: '1' })
+  })
+
+  test('waits for an open transaction that stands before committed state', async () => {
+    const { world, topic, definition } = await tableWith([['first', '1']])
+    const transaction = await foreignTransaction(world, topic, [['open', '2']])
+    await world.write(topic, 0, [['later', '3']])
+    let polls = 0
+    const { app, view, entries } = watch(
+      world.interceptedApp({ log: beforeFetches(({ offset }) => void (offset === 1 && polls++)) }),
+      definition,
+    )
+    const started = app.start()
+    await until('the reader to come back empty from the transaction', () => polls >= 2)
+    expect(view.ready).toBe(false)
+    await transaction.commit()
+    await started
+    expect(await entries()).toEqual({ first: '1', open: '2', later: '3' })
+  })
+})
+
+describeOnLog('a store is rebuilt, and that is reported,', () => {
+  test('when retention has passed it', async () => {
+    const { world, topic, open, trim } = await tableWith([['old', '1']])
+    await (await open()).app.stop()
+    await world.write(topic, 0, [
+      ['old', null],
+      ['new', '2'],
+    ])
+    await trim(2)
+    const { entries, rebuilds } = await open()
+    expect(await entries()).toEqual({ new: '2' })
+    expect(rebuilds).toEqual(['it is at offset 1, but the topic starts at 2'])
+  })
+
+  test('when retention passes its restore', async () => {
+    const { world, topic, definition, trim } = await tableWith([['old', '1'.repeat(20_000)]])
+    await world.write(topic, 0, [
+      ['old', null],
+      ['padding', '1'.repeat(20_000)],
+    ])
+    await world.write(topic, 0, [['new', '2']])
+    const log = beforeFetches(({ offset }) => offset === 1 && trim(3))
+    const { app, entries, rebuilds } = watch(world.interceptedApp({ log, fetchBytes: 65_536 }), definition)
+    await app.start()
+    expect(await entries()).toEqual({ new: '2' })
+    expect(rebuilds).toEqual(['the topic no longer holds the offset that it had reached'])
+  })
+
+  test('when it was away for longer than tombstones are kept, but not when it was only idle', async () => {
+    const { open } = await tableWith([['a', '1']], { 'cleanup.policy': 'compact', 'delete.retention.ms': '4000' })
+    const outlastTombstones = (since = Date.now()) => until('tombstones to expire', () => Date.now() - since > 4000)
+    const idle = await open()
+    await outlastTombstones()
+    await idle.app.stop()
+    const soon = await open()
+    await soon.app.stop()
+    await outlastTombstones()
+    const late = await open()
+    expect([soon.rebuilds, late.rebuilds]).toEqual([[], [expect.stringContaining('delete.retention.ms')]])
+    expect(await late.entries()).toEqual({ a: '1' })
+  })
+
+  test.each([1, 5])('when its topic of 3 records was created again with %i', async (length) => {
+    const { world, topic, open } = await tableWith([
+      ['stale', '1'],
+      ['stale', '2'],
+      ['stale', '3'],
+    ])
+    await (await open()).app.stop()
+    await world.recreateTopic(topic, 1)
+    await world.write(topic, 0, Array(length).fill(['fresh', 'x']))
+    const { entries, rebuilds } = await open()
+    expect(await entries()).toEqual({ fresh: 'x' })
+    expect(rebuilds).toEqual(['the topic was deleted and created again'])
+  })
+
+  test('when its topic is created again while it runs, and it serves nothing in between', async () => {
+    const { world, topic, open } = await tableWith([['stale', '1']])
+    const { app, view, entries, rebuilds } = await open()
+    await world.withAdmin((admin) => admin.deleteTopics({ topics: [topic] }))
+    await until('the view to notice', () => !view.ready)
+    await expect(view.get('stale')).rejects.toMatchObject({ code: 'NOT_READY' })
+    await world.createTopic(topic, 1)
+    await world.write(topic, 0, [
+      ['fresh', '1'],
+      ['fresh', '2'],
+    ])
+    await app.drain()
+    expect(await entries()).toEqual({ fresh: '2' })
+    expect(rebuilds).toEqual(['the topic was deleted'])
+  })
+})
+
+describeOnLog('a group', () => {
+  /** A stopped one-partition counter that has summed k to 1. */
+  async function afterOneRecord() {
+    const world = new World()
+    const made = counter(world)
+    const { app, send } = await made.start(world.app({ partitions: 1 }))
+    await send([['k', 1]])
+    await app.drain()
+    await app.stop()
+    const fails = () => {
+      const { app: next } = made.wire(world.app())
+      return next.start().then(() => next.done)
+    }
+    const resumed = async (offsetReset) => (await counter(world, { offsetReset }).start()).drained()
+    return { world, ...made, fails, resumed }
+  }
+
+  test.each([
+    ['earliest', { k: 101 }],
+    ['latest', { k: 1 }],
+  ])('names the input that retention took, or goes on from the %s offset', async (offsetReset, expected) => {
+    const { world, input, fails, resumed } = await afterOneRecord()
+    await world.write(input.name, 0, [
+      ['k', '10'],
+      ['k', '10'],
+      ['k', '100'],
+    ])
+    await world.withLog((log) => log.trim([{ topic: input.name, partition: 0, offset: 3 }]))
+    await expect(fails()).rejects.toMatchObject({
+      code: 'OFFSET_OUT_OF_RANGE',
+      message: expect.stringContaining(`Offsets 1 to 2 of ${input.name} partition 0 were deleted`),
+    })
+    expect(await resumed(offsetReset)).toEqual(expected)
+  })
+
+  test('with state but no offsets does not replay, unless told where to start', async () => {
+    const { world, sums, fails, resumed } = await afterOneRecord()
+    await world.withAdmin((admin) => admin.deleteGroups([sums.name]))
+    await expect(fails()).rejects.toMatchObject({ code: 'OFFSETS_MISSING' })
+    expect(await resumed('latest')).toEqual({ k: 1 })
+  })
+
+  test('stops when its input grows, naming both counts, and does not start again', async () => {
+    const world = new World()
+    const { start, wire, input, sums } = counter(world)
+    const { app, send, drained } = await start(world.app({ partitions: 4, housekeepingIntervalMs: 100 }))
+    await send(ones(10))
+    expect(await drained()).toEqual(allAt(10, 1))
+    await world.withAdmin((admin) => admin.createPartitions({ topicPartitions: [{ topic: input.name, count: 8 }] }))
+    await expect(app.done).rejects.toMatchObject({
+      code: 'PARTITIONS_CHANGED',
+      message: expect.stringContaining(`${input.name} had 4 partitions and now has 8`),
+    })
+    await expect(wire(world.app()).app.start()).rejects.toThrow(`${input.name} has 8, ${sums.table.name} has 4`)
+  })
+
+  test('stops when its changelog is deleted under it', async () => {
+    const world = new World()
+    const { start, sums } = counter(world)
+    const { app } = await start(world.app({ housekeepingIntervalMs: 100 }))
+    await world.withAdmin((admin) => admin.deleteTopics({ topics: [sums.table.name] }))
+    await expect(app.done).rejects.toMatchObject({ code: 'TOPIC_GONE', place: { topic: sums.table.name } })
+  })
+
+  test('stops when the broker refuses an output, and no offset passes the record', async () => {
+    const world = new World()
+    const gate = deferred()
+    const before = (ctx) => gate.promise.then(() => ctx.emit(made.totals, 'wide', 'x'.repeat(5000)))
+    const made = counter(world, { before })
+    const { app, send } = await made.start(world.app({ partitions: 1 }))
+    await send([['k', 1]])
+    const configEntries = [{ name: 'max.message.bytes', value: '1000' }]
+    await world.withAdmin((admin) =>
+      admin.alterConfigs({ resources: [{ type: 2, name: made.totals.name, configEntries }] }),
+    )
+    await world.withLog((log) =>
+      until(
+        'the new limit',
+        async () => (await log.topicSettings([made.totals.name]))[0]['max.message.bytes'] === '1000',
+      ),
+    )
+    gate.resolve()
+    await expect(app.done).rejects.toMatchObject({ code: 'RECORD_TOO_LARGE' })
+    const committed = await world.withLog((log) =>
+      log.committedOffsets(made.sums.name, [{ topic: made.input.name, partition: 0 }]),
+    )
+    expect([committed, await world.read(made.sums.table.name)]).toEqual([[undefined], []])
+  })
+})
+
+describeOnLog('an emitter', () => {
+  test('follows a stream that grows', async () => {
+    const world = new World()
+    const events = stream(world.name('events'), codec.json())
+    const app = world.app({ partitions: 1, housekeepingIntervalMs: 50 })
+    const emitter = app.emitter(events)
+    await app.start()
+    await world.withAdmin((admin) => admin.createPartitions({ topicPartitions: [{ topic: events.name, count: 12 }] }))
+    await until('the new count', async () => (await emitter.emit('a', 1)).partition !== 0)
+    expect((await emitter.emit('a', 1)).partition).toBe(4)
+  })
+})
