@@ -51,6 +51,10 @@ export class Child<Status = Record<string, unknown>> {
     return alive.has(this.#process)
   }
 
+  tell(type: string, facts: object): void {
+    if (this.#process.connected) this.#process.send({ type, ...facts }, () => {})
+  }
+
   ask<Answer>(type: string, request: object = {}): Promise<Answer> {
     return new Promise((resolve, reject) => {
       const listen = (message: { type: string }) => {

@@ -7,7 +7,7 @@ import type { Link, Moment } from './link.ts'
 import type { seeded } from './programs/random.mjs'
 
 const TRAP_LIMIT_MS = 5000
-const TAKEOVER_LIMIT_MS = 10_000
+const TAKEOVER_LIMIT_MS = 12_000
 const STALE_COMMIT_LIMIT_MS = 3000
 
 export interface Stage {

@@ -4,17 +4,17 @@ import { Child } from './child.ts'
 import { Link } from './link.ts'
 
 export const PARTITIONS = 6
-export const SESSION_TIMEOUT_MS = 3000
-export const REQUEST_TIMEOUT_MS = 4000
+export const SESSION_TIMEOUT_MS = 5000
+export const REQUEST_TIMEOUT_MS = 5000
 const MOST_INSTANCES = 4
 
 /** The cache is far smaller than the table, so that handlers read the store. */
 export const settings = {
   partitions: PARTITIONS,
   sessionTimeoutMs: SESSION_TIMEOUT_MS,
-  transactionTimeoutMs: 8000,
+  transactionTimeoutMs: 10_000,
   housekeepingIntervalMs: 3000,
-  commitIntervalMs: 200,
+  commitIntervalMs: 250,
   cacheBytes: 256 << 10,
 }
 

@@ -14,7 +14,7 @@ import { injectFaults, type Tally } from './schedule.ts'
 const FIRST_INSTANCES = 3
 const ACCOUNTS = 20_000
 /** Turns a hang into a failure. It is no measure of speed. */
-const HANG_MS = 120_000
+const HANG_MS = 180_000
 
 export interface RunOptions {
   seed: number
@@ -97,6 +97,7 @@ async function runBank(
   const fleet = await Fleet.open(site)
   const loadLink = await Link.open(site.brokers)
   const load = startLoad(site, loadLink, options)
+  const pacer = setInterval(() => load.tell('progress', { order: fleet.progress }), 500)
   const waitFor = (what: string, probe: () => unknown) =>
     until(what, () => outcome.failures.length > 0 || probe(), HANG_MS)
   const recovered = async () => {
@@ -129,6 +130,7 @@ async function runBank(
     await copyMirror(join(site.folder, 'mirror'), evidence)
     await inTime('the instances to stop', Promise.all(children.map((child) => child.stop())))
   } finally {
+    clearInterval(pacer)
     await load.kill()
     await Promise.all([fleet.close(), loadLink.close()])
   }

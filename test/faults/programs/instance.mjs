@@ -21,7 +21,7 @@ app.processor(
     location: config.mirror,
     name: 'mirror',
     schema: { balance: 'long', steps: 'long', last: 'long' },
-    flushIntervalMs: 1500,
+    flushIntervalMs: 3000,
   }),
 )
 

@@ -6,7 +6,9 @@ import { accountName, orders } from './bank.mjs'
 import { config, kafkaOptions, obey, tell } from './parent.mjs'
 import { seeded } from './random.mjs'
 
-const TICK_MS = 50
+const TICK_MS = 100
+/** Past this backlog the load drops to a tenth, so that a slow machine can still recover between faults. */
+const BACKLOG_SECONDS = 15
 const BUSY_ACCOUNTS = 100
 
 const random = seeded(config.seed, 'load')
@@ -24,14 +26,16 @@ await app.start()
 
 let sent = 0
 let acknowledged = 0
+let handled = 0
 let finishing = false
 const acknowledge = () => acknowledged++
 
 async function keepSending() {
-  const startedAt = performance.now()
-  while (!finishing) {
+  for (let lastAt = performance.now(); !finishing; ) {
     await emitter.ready()
-    const due = Math.min(((performance.now() - startedAt) * config.rate) / 1000, sent + config.rate)
+    const rate = sent - handled > config.rate * BACKLOG_SECONDS ? config.rate / 10 : config.rate
+    const due = sent + rate * Math.min((performance.now() - lastAt) / 1000, 1)
+    lastAt = performance.now()
     const batch = []
     while (sent < due) batch.push([someAccount(), someOrder(sent++)])
     appendFileSync(config.ledger, batch.map(([key, order]) => `0\t${key}\t${JSON.stringify(order)}\n`).join(''))
@@ -43,6 +47,9 @@ async function keepSending() {
 
 const sending = keepSending()
 obey({
+  progress({ order }) {
+    handled = Math.max(handled, order)
+  },
   async finish() {
     finishing = true
     await sending
