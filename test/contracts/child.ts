@@ -1,8 +1,10 @@
-import { spawn, spawnSync } from 'node:child_process'
+import { spawn } from 'node:child_process'
 import { once } from 'node:events'
+import { tmpdir } from 'node:os'
 import { createInterface } from 'node:readline'
 import { fileURLToPath } from 'node:url'
 import { onTestFinished } from 'vitest'
+import { commandWorks, prerequisite } from '../support/prerequisite.ts'
 
 /** Runs a script that reports in lines of JSON. `wrapper` is a command that ends by running its arguments. */
 export function startChild(script: URL, args: string[], wrapper: string[] = []) {
@@ -26,10 +28,8 @@ export const onSmallDisk = (folder: string, size: string) => [
   folder,
 ]
 
-/** It takes Linux with user namespaces, which no package installs, so its absence is never a failure. */
 export function canMountSmallDisk(): boolean {
-  const [command, ...args] = onSmallDisk('/tmp', '1m')
-  const works = spawnSync(command, [...args, 'true']).status === 0
-  if (!works) process.stderr.write('Skipping the full-disk tests: they need Linux with user namespaces.\n')
-  return works
+  const [command, ...args] = onSmallDisk(tmpdir(), '1m')
+  const remedy = "run them on Linux, with util-linux's unshare and user namespaces allowed"
+  return prerequisite(commandWorks(command, ...args, 'true'), 'the full-disk tests', remedy)
 }

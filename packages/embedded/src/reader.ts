@@ -9,6 +9,7 @@ export class EmbeddedReader implements Reader {
   readonly #state: LogState
   readonly #life: Lifetime
   readonly #maxBytes: number
+  #reading: Promise<unknown> = Promise.resolve()
 
   constructor(state: LogState, life: Lifetime, maxBytes: number) {
     this.#state = state
@@ -25,7 +26,7 @@ export class EmbeddedReader implements Reader {
     }
     checkRange(source, offset)
     if (offset === source.end) await this.#arrival(source, signal)
-    const { batches, nextOffset } = await this.#life.during(source.read(offset, this.#maxBytes), signal)
+    const { batches, nextOffset } = await this.#life.during(this.#readInTurn(source, offset, signal), signal)
     // A trim during the wait may have taken records that the slice then lacks.
     checkRange(source, offset)
     const bytes = batches.reduce((sum, batch) => sum + batch.size, 0)
@@ -34,6 +35,17 @@ export class EmbeddedReader implements Reader {
 
   async close(): Promise<void> {
     this.#life.close()
+  }
+
+  /** One read at a time, so that memory does not grow with partitions and a caller can withdraw its waiting calls. */
+  #readInTurn(source: Partition, offset: number, signal: AbortSignal): ReturnType<Partition['read']> {
+    const read = this.#reading.then(() => {
+      this.#life.check(signal)
+      checkRange(source, offset)
+      return source.read(offset, this.#maxBytes)
+    })
+    this.#reading = read.catch(() => {})
+    return read
   }
 
   async #arrival({ watchers }: Partition, signal: AbortSignal): Promise<void> {
