@@ -1,14 +1,14 @@
 import { once } from 'node:events'
 import { readFileSync } from 'node:fs'
 import { createServer } from 'node:net'
-import { describe, expect, it, onTestFinished } from 'vitest'
+import { describe, expect, it } from 'vitest'
 import { withCode } from '../../../test/contracts/log-support.ts'
 import { freePort } from '../../../test/support/kafka/ports.ts'
 import { addressOf, splitAddress } from '../src/config.ts'
 import { ERROR_CODES } from '../src/protocol/error-codes.ts'
 import { newLog } from './support/clients.ts'
 
-async function notABroker(onData) {
+async function notABroker({ onTestFinished }, onData) {
   const server = createServer((socket) => socket.on('data', () => onData(socket)).on('error', () => {}))
   await once(server.listen(0, '127.0.0.1'), 'listening')
   onTestFinished(() => void server.close())
@@ -37,33 +37,41 @@ describe('the configuration', () => {
   })
 })
 
-describe('connect gives up with the cause', () => {
-  it('on a closed port', async () => {
+describe.concurrent('connect gives up with the cause', () => {
+  const connect = (test, config) => newLog(config, test.onTestFinished).connect()
+
+  it('on a closed port', async (test) => {
     const address = `127.0.0.1:${await freePort()}`
-    await expect(newLog({ brokers: async () => [address] }).connect()).rejects.toMatchObject(
+    await expect(connect(test, { brokers: async () => [address] })).rejects.toMatchObject(
       failure('CONNECTION_FAILED', `${address} failed: connect ECONNREFUSED`),
     )
   })
 
-  it('on a server that says nothing', async () => {
-    const log = newLog({ brokers: await notABroker(() => {}), connectionTimeout: 500 })
-    await expect(log.connect()).rejects.toMatchObject(failure('CONNECTION_FAILED', /did not answer .* in 500 ms/))
+  it('on a server that says nothing', async (test) => {
+    const brokers = await notABroker(test, () => {})
+    await expect(connect(test, { brokers, connectionTimeout: 500 })).rejects.toMatchObject(
+      failure('CONNECTION_FAILED', /did not answer .* in 500 ms/),
+    )
   })
 
-  it.each([
+  it.for([
     ['HTTP', Buffer.from('HTTP/1.1 400 Bad Request\r\n\r\n')],
     ['a negative length', Buffer.alloc(20, 0xff)],
     ['a frame too short for a header', Buffer.from([0, 0, 0, 1, 7])],
     ['a frame with no body', Buffer.from([0, 0, 0, 4, 0, 0, 0, 0])],
-  ])('on a server that answers with %s', async (_, bytes) => {
-    const log = newLog({ brokers: await notABroker((socket) => socket.end(bytes)) })
-    await expect(log.connect()).rejects.toMatchObject(failure('CONNECTION_FAILED', /Check that it is a Kafka listener/))
+  ])('on a server that answers with %s', async ([, bytes], test) => {
+    const brokers = await notABroker(test, (socket) => socket.end(bytes))
+    await expect(connect(test, { brokers })).rejects.toMatchObject(
+      failure('CONNECTION_FAILED', /Check that it is a Kafka listener/),
+    )
   })
 
-  it('on a broker that is too old', async () => {
+  it('on a broker that is too old', async (test) => {
     const unsupportedVersion = Buffer.from([0, 0, 0, 10, 0, 0, 0, 0, 0, 35, 0, 0, 0, 0])
-    const log = newLog({ brokers: await notABroker((socket) => socket.write(unsupportedVersion)) })
-    await expect(log.connect()).rejects.toMatchObject(failure('BROKER_UNSUPPORTED', /needs Apache Kafka 3/))
+    const brokers = await notABroker(test, (socket) => socket.write(unsupportedVersion))
+    await expect(connect(test, { brokers })).rejects.toMatchObject(
+      failure('BROKER_UNSUPPORTED', /needs Apache Kafka 3/),
+    )
   })
 })
 

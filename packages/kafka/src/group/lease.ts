@@ -1,5 +1,5 @@
 import { hasCode, type Lease, MillraceError, type Position } from '#core'
-import type { CallOptions, Coordinator } from '../cluster/coordinator.ts'
+import type { Coordinator } from '../cluster/coordinator.ts'
 import { Lifetime, unlessAborted } from '../lifetime.ts'
 import type { TransactionSession } from '../produce/transaction-session.ts'
 import { byTopic } from '../protocol/api.ts'
@@ -17,6 +17,7 @@ export interface MemberIdentity {
 /** The membership, as far as a commit can tell it something. */
 export interface Lessor {
   readonly coordinator: Coordinator
+  rejoin(): void
   onExpelled(): void
   onDuplicate(error: MillraceError): void
 }
@@ -26,6 +27,8 @@ export class KafkaLease implements Lease {
   readonly #lessor: Lessor
   readonly #lifetime = new Lifetime()
   #member: MemberIdentity
+  /** The last generation under which offsets were sent that may still arrive. */
+  #strayGeneration = -1
   #announce = (): void => {}
   #nextStep = this.#awaitStep()
   /** A commit that was retried after a later one would move the offsets back. */
@@ -84,12 +87,26 @@ export class KafkaLease implements Lease {
 
   /** The member id and generation are always sent: without them the coordinator checks nothing. */
   commitInTransaction(session: TransactionSession, offsets: readonly Position[], signal: AbortSignal): Promise<void> {
-    const { transactionalId, identity, offsetCommitApi, onUnanswered } = session
+    const { transactionalId, identity, offsetCommitApi } = session
     const request = { transactionalId, ...identity, topics: offsetsByTopic(offsets) }
-    const options: CallOptions = { subject: { transactionalId }, onUnanswered }
     return this.#asMember(signal, (member) =>
-      this.#lessor.coordinator.call(offsetCommitApi, { ...request, ...member }, signal, options),
+      this.#lessor.coordinator.call(offsetCommitApi, { ...request, ...member }, signal, {
+        subject: { transactionalId },
+        onUnanswered: () => {
+          session.onUnanswered()
+          if (!session.version2) this.#strayGeneration = member.generation
+        },
+      }),
     )
+  }
+
+  /**
+   * A Kafka 3 coordinator that refuses delayed offsets for their epoch also forgets those of the open transaction, which
+   * then commits without them. Offsets of an old generation are refused before that, so this moves on to a new one.
+   */
+  async outliveStrayOffsets(signal: AbortSignal): Promise<void> {
+    if (this.#member.generation <= this.#strayGeneration) this.#lessor.rejoin()
+    while (this.#member.generation <= this.#strayGeneration) await unlessAborted(this.#nextStep, signal)
   }
 
   /** A commit that meets a rebalance waits for its result, and goes on only if this lease has survived it. */

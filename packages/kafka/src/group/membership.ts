@@ -45,6 +45,7 @@ export class KafkaMembership implements Membership {
     this.#rebalance = new Rebalance(this.#coordinator, request, cluster.settings.requestTimeout)
     this.#lessor = {
       coordinator: this.#coordinator,
+      rejoin: () => this.rejoin(),
       onExpelled: () => this.#expel(),
       onDuplicate: (error) => this.#fail(error),
     }

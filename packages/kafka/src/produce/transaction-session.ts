@@ -45,6 +45,10 @@ export class TransactionSession {
     return this.#identity
   }
 
+  get version2(): boolean {
+    return this.#version2
+  }
+
   get produceApi(): typeof Produce {
     return this.#version2 ? ProduceAndAdd : Produce
   }

@@ -64,6 +64,7 @@ export class KafkaTransactionalProducer implements TransactionalProducer {
     const session = this.#session
     try {
       const baseOffsets = await this.#lifetime.run(lease.signal, async (signal) => {
+        await lease.outliveStrayOffsets(signal)
         await session.begin(batches, signal)
         const [baseOffsets] = await Promise.all([this.#write(batches, signal), session.addGroup(lease.group, signal)])
         await lease.commitInTransaction(session, offsets, signal)

@@ -68,7 +68,7 @@ export function transactionFaults(version: 1 | 2, brokers: () => string[]) {
   })
 
   it('does not let delayed offsets land in the next transaction', async () => {
-    const { proxy, commit, outcome } = await setUp({ config: { requestTimeout: 1500 } })
+    const { proxy, joined, commit, outcome } = await setUp({ config: { requestTimeout: 1500 } })
     const delayed = proxy.holdRequest('TxnOffsetCommit')
     await commit('first', 1)
     const end = proxy.holdRequest('EndTxn')
@@ -78,6 +78,8 @@ export function transactionFaults(version: 1 | 2, brokers: () => string[]) {
     ;(await end).release()
     await second
     expect(await outcome()).toEqual({ offset: 2, values: ['first', 'second'] })
+    // On Kafka 3 only a new generation keeps them out.
+    if (version === 1) expect(joined.led.length).toBeGreaterThan(1)
   })
 
   it('sends the offsets only after every batch is acknowledged, and holds them back from others until decided', async () => {
