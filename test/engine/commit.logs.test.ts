@@ -1,3 +1,5 @@
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { deferred, diskError, MillraceError } from '@millrace/core'
 import { codec, group, stream } from 'millrace'
 import { expect, test } from 'vitest'
@@ -185,6 +187,29 @@ describeOnLog('a commit', () => {
     expect(await second.drained()).toEqual({ k: 2 })
     await second.app.stop()
     expect(await history()).toEqual({ k: [2] })
+  })
+})
+
+describeOnLog('a damaged store', () => {
+  test('is rebuilt from the changelog, and no count changes', async () => {
+    const world = new World()
+    const { start, sums } = counter(world)
+    const first = await start()
+    await first.send(ones(2000))
+    await first.app.drain()
+    await first.app.stop()
+    const folder = join(world.dataDir, 'stores', 'groups', sums.name)
+    const files = readdirSync(folder, { recursive: true }).filter((name) => /\d\.(log|ldb)$/.test(name))
+    expect(files).not.toEqual([])
+    for (const name of files) {
+      const bytes = readFileSync(join(folder, name))
+      bytes[bytes.length >> 1] ^= 0xff
+      writeFileSync(join(folder, name), bytes)
+    }
+    const second = await start()
+    await second.send(ones(2000))
+    expect(await second.drained()).toEqual(allAt(2000, 2))
+    expect(world.logged(/Restored .*-table/)).toBe(true)
   })
 })
 

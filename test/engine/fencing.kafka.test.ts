@@ -9,7 +9,8 @@ import { intercept, World } from '../support/world.ts'
 import { allAt, counter, ones } from './counter.ts'
 
 // Transactions outlast every test here, so only fencing can end one that is left open.
-const TIMING = { partitions: 1, sessionTimeoutMs: 2000, transactionTimeoutMs: 600_000 }
+const TIMING = { partitions: 1, sessionTimeoutMs: 3000, transactionTimeoutMs: 600_000 }
+const HEIR = { ...TIMING, sessionTimeoutMs: 60_000 }
 
 describe.skipIf(!canRunLocalKafka('the fencing tests'))('on the wire', () => {
   let cluster
@@ -28,13 +29,31 @@ describe.skipIf(!canRunLocalKafka('the fencing tests'))('on the wire', () => {
   })
 
   const fromZombie = { containing: 'zombie' }
+
+  /** Holds the zombie's next such request, and every retry of it, until `release`. */
+  function freeze(api) {
+    const held = []
+    let frozen = true
+    const holdNext = async () => {
+      const request = await proxy.holdRequest(api, fromZombie)
+      if (!frozen) return request.release()
+      held.push(request)
+      holdNext()
+    }
+    const release = () => {
+      frozen = false
+      for (const request of held) request.release()
+    }
+    return { caught: holdNext(), release }
+  }
+
   const withoutFencing = (world) => {
     const log = (real) => intercept(real, { fence: async () => {} })
-    return world.interceptedApp({ ...TIMING, log, instanceId: 'heir', dataDir: join(world.dataDir, 'heir') })
+    return world.interceptedApp({ ...HEIR, log, instanceId: 'heir', dataDir: join(world.dataDir, 'heir') })
   }
 
   /** One partition, whose owner will fall silent, and a second instance that waits for it. */
-  async function ownerAndHeir({ heirOf = (world) => world.instance('heir', TIMING), ...options } = {}) {
+  async function ownerAndHeir({ heirOf = (world) => world.instance('heir', HEIR), ...options } = {}) {
     const world = new World(cluster.addresses)
     const made = counter(world, options)
     const zombie = await made.start(world.instance('zombie', TIMING))
@@ -49,14 +68,14 @@ describe.skipIf(!canRunLocalKafka('the fencing tests'))('on the wire', () => {
     'an owner that froze before its %s is fenced at once, and adds nothing when it wakes',
     async (api) => {
       const { world, zombie, heir, history } = await ownerAndHeir()
-      const holding = proxy.holdRequest(api, fromZombie)
+      const request = freeze(api)
       await heir.send([['k', 10]])
-      const request = await holding
-      const heartbeat = await proxy.holdRequest('Heartbeat', fromZombie)
+      await request.caught
+      const heartbeat = freeze('Heartbeat')
       await heir.send([['k', 100]])
       expect(await heir.drained()).toEqual({ k: 111 })
 
-      await request.releaseAndAwaitReply()
+      request.release()
       heartbeat.release()
       await until('the zombie to notice', () => world.logged(/lost its place/))
       await heir.app.stop()
@@ -68,10 +87,10 @@ describe.skipIf(!canRunLocalKafka('the fencing tests'))('on the wire', () => {
 
   test('the generation alone refuses the commit of a replaced owner', async () => {
     const { zombie, heir, history } = await ownerAndHeir({ heirOf: withoutFencing })
-    const holding = proxy.holdRequest('TxnOffsetCommit', fromZombie)
+    const offsets = freeze('TxnOffsetCommit')
     await heir.send([['k', 10]])
-    const offsets = await holding
-    await proxy.holdRequest('Heartbeat', fromZombie)
+    await offsets.caught
+    freeze('Heartbeat')
     await until('the takeover to begin', () => heir.app.status().processors[0].partitions.length === 1)
     offsets.release()
     expect(await heir.drained()).toEqual({ k: 11 })
@@ -81,10 +100,10 @@ describe.skipIf(!canRunLocalKafka('the fencing tests'))('on the wire', () => {
 
   test("a takeover waits for the last owner's open transaction, and restores what it commits", async () => {
     const { heir, history } = await ownerAndHeir({ heirOf: withoutFencing })
-    const holding = proxy.holdRequest('EndTxn', fromZombie)
+    const end = freeze('EndTxn')
     await heir.send([['k', 10]])
-    const end = await holding
-    await proxy.holdRequest('Heartbeat', fromZombie)
+    await end.caught
+    freeze('Heartbeat')
     await heir.send([['k', 100]])
     const asked = proxy.count('OffsetFetch')
     await until('the heir to ask for stable offsets again and again', () => proxy.count('OffsetFetch') > asked + 3)
@@ -108,7 +127,7 @@ describe.skipIf(!canRunLocalKafka('the fencing tests'))('on the wire', () => {
     const { zombie, heir, history } = await ownerAndHeir({ before })
     await heir.send([['k', 10]])
     await entered.promise
-    const heartbeat = await proxy.holdRequest('Heartbeat', fromZombie)
+    const heartbeat = freeze('Heartbeat')
     expect(await heir.drained()).toEqual({ k: 11 })
     await heir.app.stop()
     heartbeat.release()

@@ -191,7 +191,9 @@ export class MillraceApp implements App {
     if (this.#failure) return
     const error = asMillraceError(cause)
     this.#failure = error
-    this.#config.logger.error({ ...error.place, code: error.code, err: error }, error.message)
+    // A stack trace helps only where someone's code is at fault.
+    const err = error.code === 'HANDLER_FAILED' || error.code === 'INTERNAL' ? error.cause : undefined
+    this.#config.logger.error({ ...error.place, code: error.code, err }, error.message)
     failExitUnlessSeen(() => this.#failureSeen)
     this.#stop({ timeout: FAILURE_TIMEOUT_MS })
   }

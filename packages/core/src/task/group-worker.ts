@@ -112,11 +112,14 @@ export class GroupWorker implements PartitionWorker {
     if (commit && tasks.length > 0) await this.flush()
 
     for (const task of tasks) this.#committer?.tasks.delete(task)
-    for (const partition of partitions) this.#assigned.delete(partition)
-    if (this.#assigned.size === 0) {
+    if ([...this.#assigned.keys()].every((partition) => partitions.includes(partition))) {
       await this.#committer?.close()
       this.#committer = undefined
-    } else await this.flush() // A commit that began meanwhile may still write these tasks' checkpoints.
+    } else {
+      // A commit that began meanwhile may still write these tasks' checkpoints.
+      await this.flush()
+    }
+    for (const partition of partitions) this.#assigned.delete(partition)
     for (const task of tasks) task.close()
     await this.#closeStates(partitions)
   }
