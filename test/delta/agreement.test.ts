@@ -210,7 +210,8 @@ describe.skipIf(!haveDeltaRs())(`agreement with delta-rs (seed ${seed})`, { time
   test('both write to one table in turn', async () => {
     const kinds = ['append', 'append', 'delete', 'optimize', 'checkpoint']
     const property = fc.asyncProperty(
-      scenarios(kinds, (type) => type !== 'binary'),
+      // delta-rs misspells negative decimals as partition values, and then cannot read them itself.
+      scenarios(kinds, (type) => type !== 'binary' && !type.startsWith('decimal')),
       async (scenario) => {
         const { schema, partitionBy, steps } = scenario
         const location = tempFolder()

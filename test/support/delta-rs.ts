@@ -8,7 +8,7 @@ export const deltaRsPython = () =>
   pythonWith([`deltalake==${process.env.MILLRACE_DELTALAKE ?? '1.5.0'}`, 'pyarrow==27.0.0'])
 
 /** Sends a request to delta-rs.py, where each `op` is a function. */
-export const askDeltaRs = pythonJudge(deltaRsPython, fileURLToPath(new URL('delta-rs.py', import.meta.url)))
+export const askDeltaRs = pythonJudge(() => [deltaRsPython(), fileURLToPath(new URL('delta-rs.py', import.meta.url))])
 
 let available: boolean | undefined
 

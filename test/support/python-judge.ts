@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process'
 import type { Socket } from 'node:net'
 import { createInterface } from 'node:readline'
+import { fileURLToPath } from 'node:url'
 import { parse, stringify } from 'lossless-json'
 
 const exactNumber = (text: string) =>
@@ -10,12 +11,19 @@ const exactNumber = (text: string) =>
 export const parseExactly = (json: string) => parse(json, null, exactNumber)
 
 /** A Python script that answers each line of JSON with one. It is started on first use, and ends with this process. */
-export function pythonJudge(interpreter: () => string, script: string, env: Record<string, string> = {}) {
+export function pythonJudge(command: () => string[], env: Record<string, string> = {}) {
   let ask: ((request: object) => Promise<unknown>) | undefined
 
   function start() {
-    const child = spawn(interpreter(), [script], {
-      env: { ...process.env, AWS_EC2_METADATA_DISABLED: 'true', TZ: 'UTC', ...env },
+    const [program, ...args] = command()
+    const child = spawn(program, args, {
+      env: {
+        ...process.env,
+        AWS_EC2_METADATA_DISABLED: 'true',
+        TZ: 'UTC',
+        PYTHONPATH: fileURLToPath(new URL('.', import.meta.url)),
+        ...env,
+      },
     })
     const waiting: { resolve(value: unknown): void; reject(error: Error): void }[] = []
     const handles = [child, ...(child.stdio.slice(0, 3) as Socket[])]
@@ -26,7 +34,7 @@ export function pythonJudge(interpreter: () => string, script: string, env: Reco
     child.stdin.on('error', () => {})
     child.on('close', () => {
       ask = undefined
-      for (const request of waiting) request.reject(new Error(`${script} ended: ${errors}`))
+      for (const request of waiting) request.reject(new Error(`${args.at(-1)} ended: ${errors}`))
     })
     createInterface({ input: child.stdout }).on('line', (line) => {
       if (!line.startsWith('{"')) return

@@ -2,7 +2,7 @@ import { addColumns, addConstraint, dropColumn, dropConstraint, renameColumn, se
 import { type CheckpointResult, checkpoint } from './commands/checkpoint.ts'
 import { type DeleteOptions, deleteRows, type UpdateOptions, updateRows } from './commands/delete-update.ts'
 import { describeSnapshot, type TableDescription } from './commands/describe.ts'
-import { knownOptions } from './commands/known-options.ts'
+import { knownOptions, requireMeantWhere } from './commands/known-options.ts'
 import { type MergeOptions, merge } from './commands/merge.ts'
 import { type CreateOptions, createLog, type OpenOptions, openLog, openOrCreateLog } from './commands/open.ts'
 import { type OptimizeOptions, optimize } from './commands/optimize.ts'
@@ -63,6 +63,11 @@ export class DeltaTable {
     return this.#log.storage.location
   }
 
+  /** The latest version. */
+  async version(): Promise<number> {
+    return (await this.#log.update()).version
+  }
+
   async describe(at: PointInTime = {}): Promise<TableDescription> {
     return describeSnapshot(await snapshotAt(this.#log, knownOptions('describe', at, POINT)))
   }
@@ -102,6 +107,7 @@ export class DeltaTable {
 
   /** Replaces all rows, or those that meet `where`, which the new ones must then meet too. */
   async overwrite(rows: Rows, options: OverwriteOptions = {}): Promise<CommandResult> {
+    requireMeantWhere('overwrite', options)
     return overwrite(
       this.#log,
       rows,
@@ -114,6 +120,7 @@ export class DeltaTable {
   }
 
   async update(options: UpdateOptions): Promise<CommandResult> {
+    requireMeantWhere('update', options)
     return updateRows(this.#log, knownOptions('update', options, ['set', ...FILTER, 'txn']))
   }
 

@@ -94,6 +94,7 @@ test('a slip cannot widen a command to the whole table', async () => {
     () => table.delete({}),
     () => table.update({ set: { id: '1' }, filter: 'id = 0' }),
     () => table.overwrite([], { wher: 'id = 0' }),
+    () => table.overwrite([], { where: undefined }),
     () => table.vacuum({ dryrun: true }),
     () => table.overwrite({ id: 1 }),
     () => table.merge([], {}),

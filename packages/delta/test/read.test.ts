@@ -129,6 +129,10 @@ describe('time travel', () => {
       'insert',
     ])
     expect(await collect(table.changes({ fromVersion: 4 }))).toEqual([])
+    await table.overwrite([{ id: 'text' }], { schema: { id: 'string' } })
+    await expect(collect(table.changes({ fromVersion: 4 }))).rejects.toMatchObject(
+      failure('UNSUPPORTED', 'versions 3 and 4'),
+    )
   })
 })
 
@@ -240,6 +244,17 @@ describe('damage is named', () => {
       expect(await scan(table)).toHaveLength(6)
     },
   )
+
+  test('one flipped bit in a page fails its checksum', async () => {
+    const table = await tableWith({ schema: { text: 'string' } }, [{ text: 'pay 100' }])
+    const file = join(table.location, dataFiles(table.location)[0])
+    const bytes = readFileSync(file)
+    bytes[bytes.indexOf('100')] ^= 8
+    writeFileSync(file, bytes)
+    await expect(scan(table)).rejects.toMatchObject(
+      failure('FILE_DAMAGED', `${file} is damaged: a page fails its checksum`),
+    )
+  })
 
   test('a relative path cannot lead out of the table', async () => {
     const table = await threeCommits()

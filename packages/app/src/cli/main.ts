@@ -3,6 +3,9 @@ import { Command } from 'commander'
 import { deltaCommand } from './delta/command.ts'
 import { printable } from './printable.ts'
 
+// The S3 client warns that its later releases drop Node 20, but our dependency range stops short of those.
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true'
+
 // A reader such as `head` closing the pipe is how it says that it has enough.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') process.stderr.write(`error: Cannot write the output: ${error.message}\n`)

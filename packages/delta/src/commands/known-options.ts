@@ -13,3 +13,12 @@ export function knownOptions<T extends object>(command: string, options: T, name
     `${command} takes an object with the options ${names.join(', ')}; not ${given}.`,
   )
 }
+
+/** Likewise a condition that came out undefined by accident. */
+export function requireMeantWhere(command: string, options: { where?: string }): void {
+  if (!isRecord(options) || !('where' in options) || options.where !== undefined) return
+  throw new DeltaError(
+    'INVALID_ARGUMENT',
+    `${command} was given "where: undefined". To change every row, leave "where" out.`,
+  )
+}

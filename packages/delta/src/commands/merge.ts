@@ -11,7 +11,7 @@ import { compareStored, getOwn, identityOf, type Row, type Stored, type StoredRo
 import { RowEncoder } from '../write/row-encoder.ts'
 import { RowEdit } from './row-edit.ts'
 import { type CommandResult, runCommand } from './run.ts'
-import { atRow, batchesOf, evolved, type Rows } from './source.ts'
+import { atRow, evolved, forEachRow, type Rows } from './source.ts'
 import type { WriteOptions } from './write.ts'
 
 export interface MergeOptions extends WriteOptions {
@@ -109,7 +109,7 @@ function checkOptions(options: MergeOptions): void {
 export async function merge(log: TableLog, source: Rows, options: MergeOptions): Promise<CommandResult> {
   checkOptions(options)
   const rows: Row[] = []
-  for await (const batch of batchesOf(source)) rows.push(...batch)
+  await forEachRow(source, (row) => void rows.push(isRecord(row) && !Array.isArray(source) ? { ...row } : row))
   return runCommand(log, { txn: options.txn }, async (attempt) => {
     const current = attempt.snapshot.definition
     const definition = options.evolveSchema

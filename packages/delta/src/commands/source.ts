@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import { DeltaError, hasCode } from '../errors.ts'
 import type { TableDefinition } from '../log/definition.ts'
 import { redefine } from '../log/redefine.ts'
@@ -9,17 +10,26 @@ import type { Attempt } from './run.ts'
 /** An array, a generator or a stream of rows. */
 export type Rows = Iterable<object> | AsyncIterable<object>
 
-const BATCH_ROWS = 1024
+const ROWS_BETWEEN_TURNS = 8192
 
-export async function* batchesOf(rows: Rows): AsyncGenerator<Row[]> {
+/** Each row is visited before the next is asked for, as a source may reuse its object. `visit` may ask for a pause. */
+export async function forEachRow(rows: Rows, visit: (row: Row) => Promise<void> | undefined): Promise<void> {
   if (typeof rows !== 'object' || rows === null || !(Symbol.iterator in rows || Symbol.asyncIterator in rows)) {
     throw new DeltaError('INVALID_ARGUMENT', `Expected an array or an iterable of rows, not ${show(rows)}.`)
   }
-  if (Array.isArray(rows)) {
-    for (let start = 0; start < rows.length; start += BATCH_ROWS) yield rows.slice(start, start + BATCH_ROWS)
+  let count = 0
+  // Uploads, and the rest of the program, need a turn now and then.
+  const step = (row: object) => visit(row as Row) ?? (++count % ROWS_BETWEEN_TURNS === 0 ? nextTurn() : undefined)
+  if (Symbol.iterator in rows) {
+    for (const row of rows) {
+      const pause = step(row)
+      if (pause) await pause
+    }
   } else {
-    // One at a time, as a source may reuse its object or buffers for the next row.
-    for await (const row of rows) yield [row as Row]
+    for await (const row of rows) {
+      const pause = step(row)
+      if (pause) await pause
+    }
   }
 }
 

@@ -15,7 +15,7 @@ import { DataWriter } from '../write/data-writer.ts'
 import { RowEncoder } from '../write/row-encoder.ts'
 import { RowEdit, searchWhere } from './row-edit.ts'
 import { type Attempt, type CommandOptions, type CommandResult, runCommand } from './run.ts'
-import { atRow, batchesOf, evolved, type Rows } from './source.ts'
+import { atRow, evolved, forEachRow, type Rows } from './source.ts'
 
 export interface WriteOptions extends CommandOptions {
   /** Adds columns and struct fields for properties that the table lacks, instead of refusing the row. */
@@ -64,22 +64,24 @@ async function insertAll(
     evolve ? new RowEncoder(each, { ignoreUnknown: true }) : RowEncoder.of(each)
   let definition = evolve && Array.isArray(rows) ? evolved(attempt, start, rows) : start
   let [target, encoder, index] = [open(definition), encoderFor(definition), 0]
-  for await (const batch of batchesOf(rows)) {
-    const grown = evolve && !Array.isArray(rows) ? evolved(attempt, definition, batch) : definition
-    if (grown !== definition) {
-      await target.finish()
-      ;[definition, target, encoder] = [grown, open(grown), encoderFor(grown)]
-    }
+  const insert = (row: Row) => {
     try {
-      for (const row of batch) {
-        target.insert(encoder.encode(row), row)
-        index++
-      }
+      target.insert(encoder.encode(row), row)
     } catch (error) {
       throw atRow(error, index)
     }
-    if (target.needsDrain) await target.drain()
+    index++
+    return target.needsDrain ? target.drain() : undefined
   }
+  const evolveAndInsert = (row: Row) => {
+    const grown = evolved(attempt, definition, [row])
+    if (grown === definition) return insert(row)
+    return target.finish().then(() => {
+      ;[definition, target, encoder] = [grown, open(grown), encoderFor(grown)]
+      return insert(row)
+    })
+  }
+  await forEachRow(rows, evolve && !Array.isArray(rows) ? evolveAndInsert : insert)
   await target.finish()
 }
 

@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib'
 import { compressSync } from 'snappy'
 import type { Bytes } from './bytes.ts'
 import { encodeThrift } from './hyparquet.ts'
@@ -15,7 +16,13 @@ export const bitWidth = (largest: number): number => 32 - Math.clz32(largest)
 
 function page(type: number, body: Buffer, details: Record<`field_${number}`, Record<`field_${number}`, number>>): Page {
   const compressed = compressSync(body)
-  const header = encodeThrift({ field_1: type, field_2: body.length, field_3: compressed.length, ...details })
+  const header = encodeThrift({
+    field_1: type,
+    field_2: body.length,
+    field_3: compressed.length,
+    field_4: crc32(compressed) | 0,
+    ...details,
+  })
   return { bytes: Buffer.concat([header, compressed]), uncompressedSize: header.length + body.length }
 }
 

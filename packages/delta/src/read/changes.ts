@@ -7,7 +7,7 @@ import { oldestVersion, readCommits } from '../log/load.ts'
 import { decodePath } from '../log/paths.ts'
 import type { Snapshot } from '../log/snapshot.ts'
 import type { TableLog } from '../log/table-log.ts'
-import { field, struct } from '../schema/types.ts'
+import { type DataType, field, struct } from '../schema/types.ts'
 import type { StoredRow } from '../values/stored.ts'
 import { readDataFile } from './data-file.ts'
 import type { RowStream } from './scan.ts'
@@ -22,6 +22,8 @@ export interface ChangeRange {
 
 const CHANGE_TYPE = field('_change_type', 'string')
 const COMMIT_COLUMNS = [field('_commit_version', 'long'), field('_commit_timestamp', 'timestamp')]
+
+const kindOf = (type: DataType) => (typeof type === 'string' ? type : type.type)
 
 /** The rows of `file` that are not in `other`, the same data file with another deletion vector. */
 async function* rowsOnlyIn(table: Snapshot, file: FileAction, other: FileAction | undefined, type: string) {
@@ -66,12 +68,18 @@ function requireFeed({ definition, storage, version }: Snapshot, end: Snapshot):
       `The table at ${storage.location} has no change feed at version ${version}. ${remedy}.`,
     )
   }
+  requireSameColumns(definition, version, end)
+}
+
+function requireSameColumns(definition: TableDefinition, version: number, end: Snapshot): void {
   const partitioning = ({ partitionIndexes, physicalSchema }: TableDefinition) =>
     partitionIndexes.map((index) => physicalSchema.fields[index]?.name).join()
-  const kept = new Set(end.definition.physicalSchema.fields.map(({ name }) => name))
-  const lost = definition.physicalSchema.fields.some(({ name }) => !kept.has(name))
+  const lost = definition.physicalSchema.fields.some(({ name, type }) => {
+    const now = end.schema.fields[end.definition.physicalSchema.fields.findIndex((each) => each.name === name)]
+    return !now || (kindOf(now.type) !== kindOf(type) && type !== 'void' && !('delta.typeChanges' in now.metadata))
+  })
   if (lost || partitioning(definition) !== partitioning(end.definition)) {
-    const reason = `a column was dropped or the partitioning changed between versions ${version} and ${end.version}`
+    const reason = `the partitioning, or a column's presence or type, changed between versions ${version} and ${end.version}`
     throw new DeltaError(
       'UNSUPPORTED',
       `Cannot read these changes as one schema: ${reason}. Read each side of the change by itself.`,
@@ -106,8 +114,13 @@ export async function readChanges(log: TableLog, range: ChangeRange = {}): Promi
       const previous = current
       current = previous ? previous.after(actions) : start
       if (current.definition !== previous?.definition) requireFeed(current, end)
+      const before = async () => previous ?? log.snapshotAt(first - 1)
+      // An overwrite that replaces the schema deletes rows of the old one.
+      if (actions.some(({ metaData }) => metaData) && actions.some(({ remove }) => remove)) {
+        requireSameColumns((await before()).definition, current.version - 1, end)
+      }
       const micros = (await times.of(current.version)) * 1000
-      for await (const rows of changesOf(end, actions, async () => previous ?? log.snapshotAt(first - 1))) {
+      for await (const rows of changesOf(end, actions, before)) {
         for (const row of rows) row.push(current.version, micros)
         if (rows.length > 0) yield rows
       }

@@ -1,0 +1,3 @@
+import { describeRace } from '../delta/race.ts'
+
+describeRace({ disk: 100, s3: 100 })

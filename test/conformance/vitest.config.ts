@@ -1,0 +1,16 @@
+import { fileURLToPath } from 'node:url'
+import { defineConfig } from 'vitest/config'
+
+const fromRoot = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url))
+
+export default defineConfig({
+  root: fromRoot(''),
+  resolve: { alias: { 'millrace/delta': fromRoot('packages/delta/src/index.ts') } },
+  test: {
+    include: ['test/conformance/*.conformance.ts'],
+    fileParallelism: false,
+    testTimeout: 900_000,
+    hookTimeout: 900_000,
+    env: { AWS_EC2_METADATA_DISABLED: 'true' },
+  },
+})
