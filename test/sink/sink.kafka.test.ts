@@ -4,7 +4,7 @@ import { silentLogger } from '@millrace/core'
 import { kafkaLog } from '@millrace/kafka'
 import kafkajs from 'kafkajs'
 import { describe, expect, it, onTestFinished } from 'vitest'
-import { startChild } from '../contracts/child.ts'
+import { startChild } from '../support/child.ts'
 import { askDeltaRs, haveDeltaRs } from '../support/delta-rs.ts'
 import { brokers } from '../support/kafka/shared-broker.ts'
 import { tempFolder } from '../support/temp.ts'
@@ -24,6 +24,15 @@ const outsider = () => new kafkajs.Kafka({ brokers, logLevel: kafkajs.logLevel.N
 
 describe.skipIf(!brokers || !haveDeltaRs())('a sink on Kafka', () => {
   sinkScenarios(onKafka)
+
+  it('refuses an instance that has the name of a running sink but another table, and that sink loses nothing', async () => {
+    const source = newStream()
+    const [first, second] = [rig(source, {}, onKafka), rig(source, {}, onKafka)]
+    const { write } = await first.start()
+    await expect(second.start()).rejects.toThrow('is running and writes to another place')
+    await write(upTo(30).map((n) => [`k${n}`, { n }]))
+    await first.expectRows(upTo(30).map((n) => ({ key: `k${n}`, n })))
+  })
 
   it('passes markers and aborted records with no commit to Delta, also once they have left the topic', async () => {
     const setup = rig(newStream(undefined, { partitions: 1 }), {}, onKafka)

@@ -37,6 +37,10 @@ export class SinkWorker implements PartitionWorker {
     }
   }
 
+  destination(): string | undefined {
+    return this.#parts.target.id
+  }
+
   take(_input: number, fetched: Fetched): Promise<void> {
     const owner = this.#owned.get(fetched.partition)
     if (owner === undefined) return Promise.resolve()

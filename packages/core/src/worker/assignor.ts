@@ -19,6 +19,8 @@ export interface Share {
   releasing: boolean
 }
 
+export const emptyShare = (): Share => ({ partitions: [], standbys: [], warming: [], releasing: false })
+
 export interface AssignOptions {
   readonly partitions: number
   readonly standbys: number
@@ -42,7 +44,7 @@ export function assignPartitions(candidates: readonly Candidate[], options: Assi
   const field = survey(candidates, options)
   const present = placeWhereStateIs(field)
   const goal = balance(field, present)
-  const shares = candidates.map((): Share => ({ partitions: [], standbys: [], warming: [], releasing: false }))
+  const shares = candidates.map(emptyShare)
 
   const nextOwners = goal.map((target, partition) => {
     const next = field.warm(target, partition) ? target : at(present, partition)

@@ -1,5 +1,5 @@
 import type { Runtime } from '../app/runtime.ts'
-import { messageOf } from '../errors.ts'
+import { MillraceError, messageOf } from '../errors.ts'
 import type { Assignment, Lease, Membership, Subscription } from '../log/membership.ts'
 import { partitionsChanged } from '../topics/watch.ts'
 import { childController, delay, ignore, withDeadline } from '../util/async.ts'
@@ -21,6 +21,7 @@ export interface MemberOptions {
   readonly plan: WorkerPlan
   readonly host: WorkerHost
   readonly standbys: StandbyKeeper | undefined
+  destination(): string | undefined
   /** The partitions that may still be written under this lease. */
   heldUnder(lease: Lease): number[]
   /** `mandate` has changed. It is undefined after a loss. */
@@ -102,6 +103,7 @@ export class GroupMember {
         partitionCount: host.partitions,
         lags: this.#lags,
         transactionalId: plan.transactional ? host.transactionalId : undefined,
+        destination: this.#options.destination(),
       }),
     }
   }
@@ -109,11 +111,19 @@ export class GroupMember {
   #onAssignment(assignment: Assignment, lease: Lease): void {
     const { plan, host } = this.#options
     const orders = decodeOrders(plan.name, assignment)
+    if (orders?.refused) {
+      throw new MillraceError(
+        'INVALID_DEFINITION',
+        `Another ${plan.kind} named ${plan.name} is running and writes to another place, so each would get only some of the records. Give each its own name.`,
+        { group: plan.name },
+      )
+    }
     if (orders && orders.partitionCount > host.partitions) {
       throw partitionsChanged(at(plan.inputs, 0).name, host.partitions, orders.partitionCount)
     }
-    // A restarted member is handed the orders of its former self, which may be for fewer partitions.
-    if (orders?.partitionCount !== host.partitions) {
+    // A restarted member is handed the orders of its former self, which may no longer fit.
+    const destinations = new Set([orders?.destination, this.#options.destination()].filter(Boolean))
+    if (orders?.partitionCount !== host.partitions || destinations.size > 1) {
       this.#change(undefined)
       this.#membership.rejoin()
       return

@@ -1,7 +1,6 @@
 import { MillraceError } from '../errors.ts'
 import type { Assignment, Member } from '../log/membership.ts'
-import { at } from '../util/numbers.ts'
-import { type AssignOptions, assignPartitions, type Share } from './assignor.ts'
+import { type AssignOptions, assignPartitions, emptyShare, type Share } from './assignor.ts'
 
 /** Readers ignore fields that they do not know, so the version changes only when a field's meaning does. */
 const VERSION = 1
@@ -11,6 +10,7 @@ export interface MemberData {
   readonly partitionCount: number
   readonly lags: readonly number[]
   readonly transactionalId: string | undefined
+  readonly destination: string | undefined
 }
 
 /** What the leader tells a member. */
@@ -18,6 +18,9 @@ export interface Orders extends Share {
   readonly partitionCount: number
   /** Every member's, so that each knows whom to fence when one of them is gone. */
   readonly transactionalIds: readonly string[]
+  /** That of the members who were there first. One with another is `refused`. */
+  readonly destination: string | undefined
+  readonly refused: boolean
 }
 
 export const encodeData = (data: MemberData | Omit<Orders, 'partitions'>): string =>
@@ -44,17 +47,22 @@ export function leadRebalance(
   options: Omit<AssignOptions, 'partitions'>,
 ): Assignment[] {
   // Ties go by instance id, so that the order in which members joined does not move partitions.
-  const sorted = members
+  const all = members
     .toSorted((a, b) => ((a.instanceId ?? a.memberId) < (b.instanceId ?? b.memberId) ? -1 : 1))
     .map((member) => ({ ...decodeData<MemberData>(group, member.data), ...member }))
-  const partitionCount = Math.max(...sorted.map((member) => member.partitionCount))
-  const transactionalIds = sorted.flatMap((member) => member.transactionalId ?? [])
-  const shares = assignPartitions(sorted, { ...options, partitions: partitionCount })
+  const destination = all
+    .toSorted((a, b) => b.generation - a.generation)
+    .find((member) => member.destination)?.destination
+  const admitted = all.filter((member) => member.destination === undefined || member.destination === destination)
+  const partitionCount = Math.max(...admitted.map((member) => member.partitionCount))
+  const transactionalIds = admitted.flatMap((member) => member.transactionalId ?? [])
+  const shares = assignPartitions(admitted, { ...options, partitions: partitionCount })
   return members.map(({ memberId }) => {
-    const { partitions, ...share } = at(
-      shares,
-      sorted.findIndex((member) => member.memberId === memberId),
-    )
-    return { partitions, data: encodeData({ ...share, partitionCount, transactionalIds }) }
+    const given = shares[admitted.findIndex((member) => member.memberId === memberId)]
+    const { partitions, ...share } = given ?? emptyShare()
+    return {
+      partitions,
+      data: encodeData({ ...share, partitionCount, transactionalIds, destination, refused: !given }),
+    }
   })
 }

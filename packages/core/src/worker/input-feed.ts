@@ -53,7 +53,10 @@ async function resetOffset(runtime: Runtime, plan: WorkerPlan, lost: Position, s
       : `${topic} partition ${partition} ends at offset ${end}, but ${who} had reached ${offset}: the topic lost records or was created again`
   const place = { group: plan.name, ...lost }
   if (plan.offsetReset === 'error') {
-    const advice = `To accept that and go on, set offsetReset: 'earliest' or 'latest'`
+    const advice =
+      plan.kind === 'group'
+        ? `To accept that and go on, set offsetReset: 'earliest' or 'latest'`
+        : 'To accept that, give the sink a new name, and a mirror a new location too. It then starts at the earliest offset'
     throw new MillraceError('OFFSET_OUT_OF_RANGE', `${problem}. ${advice}.`, place)
   }
   runtime.logger.warn(place, `${problem}. Going on from the ${plan.offsetReset} offset`)

@@ -32,6 +32,11 @@ export interface PartitionWorker {
   status(): Readonly<Record<string, number>>
   /** Called last, after every partition is revoked. */
   close(): Promise<void>
+  /**
+   * Names what the worker writes to outside the log, once it knows. Members that differ in it would each get only some
+   * of the records, so the later one is refused.
+   */
+  destination?(): string | undefined
   /** For a worker whose state is slow to build, so that partitions go to where their state is. */
   readonly standbys?: StandbyKeeper
 }

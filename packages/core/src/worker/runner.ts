@@ -81,6 +81,7 @@ export class Runner {
       plan: this.plan,
       host: this.#host,
       standbys: this.#worker?.standbys,
+      destination: () => this.#worker?.destination?.(),
       heldUnder: (lease) => this.#slotsWhere((slot) => slot.lease === lease).map((slot) => slot.partition),
       onChange: () => {
         const lease = this.#member?.mandate?.lease

@@ -45,6 +45,11 @@ export class Target {
     }
   }
 
+  /** The table's own id, which is the same by whatever path it is reached. */
+  get id(): string | undefined {
+    return this.#checked?.id
+  }
+
   /** Never older than the call. `undefined` while there is no table, because its columns are not known yet. */
   readonly latest = coalesce(async (): Promise<Snapshot | undefined> => {
     const snapshot = await this.#read()
