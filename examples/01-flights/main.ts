@@ -17,8 +17,19 @@ const airportEmitter = app.emitter(airports)
 const flightEmitter = app.emitter(flights)
 const view = app.view(traffic.table)
 app.processor(traffic)
-app.processor(deltaSink(traffic.table, { location: trafficLocation }))
-app.processor(deltaSink(lateFlights, { location: lateLocation }))
+app.processor(
+  deltaSink(traffic.table, {
+    location: trafficLocation,
+    // Without a schema the columns are inferred, and every number is a double.
+    schema: { city: 'string', departures: 'long', arrivals: 'long', delay_minutes: 'long' },
+  }),
+)
+app.processor(
+  deltaSink(lateFlights, {
+    location: lateLocation,
+    schema: { date: 'string', origin: 'string', destination: 'string', destination_city: 'string', delay: 'long' },
+  }),
+)
 const server = port === undefined ? undefined : serve(app, { port, views: [view] })
 
 async function loadAndReport(): Promise<void> {

@@ -3,7 +3,7 @@ import { hostname } from 'node:os'
 import { join } from 'node:path'
 import { lockFolder } from '@millrace/level'
 import { expect, it } from 'vitest'
-import { startChild } from '../../../test/contracts/child.ts'
+import { startChild } from '../../../test/support/child.ts'
 import { tempFolder } from '../../../test/support/temp.ts'
 import { until } from '../../../test/support/until.ts'
 

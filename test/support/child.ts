@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os'
 import { createInterface } from 'node:readline'
 import { fileURLToPath } from 'node:url'
 import { onTestFinished } from 'vitest'
-import { commandWorks, prerequisite } from '../support/prerequisite.ts'
+import { commandWorks, prerequisite } from './prerequisite.ts'
 
 /** Runs a script that reports in lines of JSON. `wrapper` is a command that ends by running its arguments. */
 export function startChild(script: URL, args: string[], wrapper: string[] = []) {
