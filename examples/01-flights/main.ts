@@ -5,14 +5,14 @@ import { deltaSink } from 'millrace/sink'
 import { readFlights } from './data.ts'
 import { readFlags } from './flags.ts'
 import { loadAirports, loadFlights, notYetLoaded } from './load.ts'
-import { count, printBusiest, showProgress } from './report.ts'
+import { count, plainLogger, printBusiest, showProgress } from './report.ts'
 import { airports, flights, lateFlights, traffic } from './traffic.ts'
 
 const { once, dataDir, port, brokers } = readFlags()
 const trafficLocation = join(dataDir, 'delta', 'traffic')
 const lateLocation = join(dataDir, 'delta', 'late-flights')
 
-const app = createApp({ kafka: brokers && { brokers }, dataDir, logger: 'warn' })
+const app = createApp({ kafka: brokers && { brokers }, dataDir, logger: plainLogger })
 const airportEmitter = app.emitter(airports)
 const flightEmitter = app.emitter(flights)
 const view = app.view(traffic.table)
@@ -68,7 +68,7 @@ try {
     }),
   ])
 } catch (error) {
-  if (!(error instanceof MillraceError)) throw error
-  console.error(`\n${error.message}`)
+  // An error that stopped the app has been logged.
+  if (app.status().state !== 'failed') throw error
   process.exitCode = 1
 }

@@ -1,7 +1,12 @@
-import type { View } from 'millrace'
+import type { Logger, View } from 'millrace'
 import type { Traffic } from './traffic.ts'
 
 const BUSIEST = 10
+
+const print = (_fields: object, message: string): void => console.error(message)
+
+/** Warnings and errors as plain lines, in place of the default JSON. */
+export const plainLogger: Logger = { debug() {}, info() {}, warn: print, error: print }
 
 export const count = (value: number): string => value.toLocaleString('en-US')
 
