@@ -146,10 +146,9 @@ describe.skipIf(!present)('Presto reads default tables', () => {
       })),
     )
     await query(
-      (await millrace(['delta', 'describe', table.location, '--ddl', 'presto', '--name', 'events'])).stdout.replace(
-        /;\n$/,
-        '',
-      ),
+      (
+        await millrace(['delta', 'describe', table.location, '--ddl', '--engine', 'presto', '--name', 'events'])
+      ).stdout.replace(/;\n$/, ''),
     )
     expect(
       await query('select sum(id) total, count(distinct few) few, count(distinct many) many from delta.default.events'),

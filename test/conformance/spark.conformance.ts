@@ -115,7 +115,8 @@ describe.skipIf(!present)('Spark', () => {
     const given = fc.sample(valuesOf(described.schema), { numRuns: 300, seed: 1 })
     await table.append(given.map((row) => toInput(row, described.schema)))
     await query(
-      (await millrace(['delta', 'describe', table.location, '--ddl', 'spark', '--name', 'everything'])).stdout,
+      (await millrace(['delta', 'describe', table.location, '--ddl', '--engine', 'spark', '--name', 'everything']))
+        .stdout,
     )
     expect(comparable(await query('select * from everything'), described.schema)).toEqual(
       comparable(given, described.schema),

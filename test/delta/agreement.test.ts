@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest'
 import { askDeltaRs, haveDeltaRs, readWithDeltaRs } from '../support/delta-rs.ts'
 import { tempFolder } from '../support/temp.ts'
 import { dataFusionLiteral, order, schemas, toInput, valuesOf } from './arbitraries.ts'
-import { comparable, idsOf, scanAsJson, streamAsJson } from './support.ts'
+import { comparable, idsOf, replayed, scanAsJson, streamAsJson } from './support.ts'
 
 const seed = Number(process.env.MILLRACE_SEED ?? 20260101)
 const numRuns = Number(process.env.MILLRACE_RUNS ?? 10)
@@ -153,16 +153,6 @@ const FEATURES = {
     'delta.checkpoint.writeStatsAsStruct': 'true',
     'delta.checkpoint.writeStatsAsJson': 'false',
   },
-}
-
-/** Applying a change feed, commit by commit, to an empty table. */
-function replayed(changes, schema) {
-  const counts = new Map()
-  for (const { _change_type, _commit_version, _commit_timestamp, ...row } of changes) {
-    const [key] = comparable([row], schema)
-    counts.set(key, (counts.get(key) ?? 0) + (/insert|postimage/.test(_change_type) ? 1 : -1))
-  }
-  return [...counts].flatMap(([key, count]) => Array(count).fill(key)).sort()
 }
 
 describe.skipIf(!haveDeltaRs())(`agreement with delta-rs (seed ${seed})`, { timeout: 6000 * numRuns }, () => {

@@ -63,7 +63,7 @@ test('describe, history and changes', async () => {
     version: 1,
     rows: 1,
   })
-  const ddl = await output('describe', location, '--ddl')
+  const ddl = await output('describe', '--ddl', location)
   expect(ddl).toContain(
     `"it_s_here" (unused integer) WITH (external_location = 'file://${location.replace("'", "''")}')`,
   )

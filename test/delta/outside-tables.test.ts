@@ -7,7 +7,7 @@ import { describe, expect, test } from 'vitest'
 import { askDeltaRs, haveDeltaRs, readWithDeltaRs } from '../support/delta-rs.ts'
 import { prerequisite } from '../support/prerequisite.ts'
 import { tempFolder } from '../support/temp.ts'
-import { comparable, failure, parseLines, scanAsJson, streamAsJson } from './support.ts'
+import { comparable, failure, parseLines, range, replayed, scanAsJson, streamAsJson } from './support.ts'
 
 const data = process.env.MILLRACE_TEST_DATA
 const present = prerequisite(
@@ -56,6 +56,20 @@ describe.skipIf(!present)('tables that other engines wrote', () => {
     }
   })
 
+  // delta-rs 1.5 cannot judge this one, as its change feed ignores deletion vectors.
+  test('a change feed with deletion vectors adds up to every version', async () => {
+    const location = join(folder, 'cdf-table-with-cdc-and-dvs')
+    const log = await openLog(location)
+    const { schema, version: latest } = log.snapshot
+    const changes = await streamAsJson(await readChanges(log))
+    for (const version of range(0, latest + 1)) {
+      const sofar = changes.filter((row) => row._commit_version <= version)
+      expect(replayed(sofar, schema), `version ${version}`).toEqual(
+        comparable(await scanAsJson(location, { version }), schema),
+      )
+    }
+  })
+
   describe.skipIf(!haveDeltaRs())('judged by delta-rs', () => {
     test.each(tables)('appending to $name works, or is refused by feature', async ({ name, protocol }) => {
       const location = copyOf(name)
@@ -75,7 +89,8 @@ describe.skipIf(!present)('tables that other engines wrote', () => {
       expect(comparable(await readWithDeltaRs(location), schema)).toEqual(after)
     })
 
-    test.each(['cdf-table', 'cdf-table-with-cdc-and-dvs'])('the change feed of %s', async (name) => {
+    test('the change feed of cdf-table', async () => {
+      const name = 'cdf-table'
       const feed = await readChanges(await openLog(join(folder, name)))
       const timeless = (rows) =>
         comparable(

@@ -107,6 +107,10 @@ describe.skipIf(!haveDeltaRs())('what breaks in production', () => {
     )
     expect(Object.keys(JSON.parse(actionsAt(table.location, 1)[1].add.stats).maxValues)).toEqual(['id', 'at'])
     await expectBothFind(table, [1, 2], 'x > 1')
+    await table.append([0, -0].map((x) => ({ id: 3, x })))
+    expect(actionsAt(table.location, 2)[1].add.stats).toContain(
+      '"minValues":{"id":3,"x":-0.0},"maxValues":{"id":3,"x":0}',
+    )
     await expectBothFind(table, [0], 'x = 1')
     await expectBothFind(table, [0, 1, 2], `at > '1970-01-01T00:00:04.0004Z'`)
     await expectBothFind(table, [], `at < '1970-01-01T00:00:04.0004Z'`)

@@ -77,3 +77,13 @@ export const failure = (code: string, text: string | RegExp = '') => ({
   code,
   message: typeof text === 'string' ? expect.stringContaining(text) : expect.stringMatching(text),
 })
+
+/** The comparable rows that a change feed leaves in an empty table. */
+export function replayed(changes, schema) {
+  const counts = new Map()
+  for (const { _change_type, _commit_version, _commit_timestamp, ...row } of changes) {
+    const [key] = comparable([row], schema)
+    counts.set(key, (counts.get(key) ?? 0) + (/insert|postimage/.test(_change_type) ? 1 : -1))
+  }
+  return [...counts].flatMap(([key, count]) => Array(count).fill(key)).sort()
+}

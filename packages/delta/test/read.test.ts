@@ -233,6 +233,8 @@ describe('damage is named', () => {
     expect(await scan(table)).toHaveLength(6)
     rmSync(logFile(table.location, 0))
     await expect(scan(table)).rejects.toMatchObject(failure('FILE_DAMAGED', file))
+    await table.checkpoint()
+    expect(await scan(table)).toHaveLength(6)
   })
 
   test.each(['', 'nonsense', '{"version":99}', '{"version":1}'])(

@@ -1,9 +1,11 @@
+import { hasCode } from '../errors.ts'
 import { FileEncoder } from '../parquet/file-encoder.ts'
 import { layoutOf } from '../parquet/layout.ts'
 import { field, fieldIndex, type StructField, type StructType, struct } from '../schema/types.ts'
 import { valueEncoder } from '../values/encode.ts'
 import type { StoredRow } from '../values/stored.ts'
 import type { Action } from './actions.ts'
+import { readCheckpointFile } from './checkpoint-reader.ts'
 import { CHECKPOINT_V1, CHECKPOINT_V2 } from './checkpoint-schema.ts'
 import { readCheckpointHint } from './listing.ts'
 import { checkpointPath, LAST_CHECKPOINT } from './paths.ts'
@@ -25,11 +27,9 @@ function* actionsOf(snapshot: Snapshot, v2: boolean): Generator<Action> {
   for (const remove of snapshot.tombstones()) yield { remove: { ...remove, dataChange: false } }
 }
 
-/** Writes a checkpoint of one file, then the hint that points to it. */
-export async function writeCheckpoint(snapshot: Snapshot): Promise<void> {
+/** Gives the number of actions. */
+async function write(snapshot: Snapshot): Promise<number> {
   const { storage, version, definition } = snapshot
-  requireWritable(definition.protocol, storage.location)
-  if (await storage.stat(checkpointPath(version))) return
   const v2 = supports(definition.protocol, 'v2Checkpoint')
   const schema = v2 ? CHECKPOINT_V2 : CHECKPOINT_V1
   const encode = valueEncoder(schema, false, '', { ignoreUnknown: true })
@@ -51,6 +51,26 @@ export async function writeCheckpoint(snapshot: Snapshot): Promise<void> {
     if (file.bufferedBytes >= ROW_GROUP_BYTES) parts.push(file.endRowGroup())
   }
   await storage.put(checkpointPath(version), Buffer.concat([...parts, file.finish()]))
+  return file.rows
+}
+
+/** The number of actions in a sound checkpoint that is there already. Someone may be reading it, so it stays. */
+async function existing({ storage, version }: Snapshot): Promise<number | undefined> {
+  try {
+    let size = 0
+    for await (const actions of readCheckpointFile(storage, checkpointPath(version))) size += actions.length
+    return size
+  } catch (error) {
+    if (hasCode(error, 'FILE_MISSING') || hasCode(error, 'FILE_DAMAGED')) return undefined
+    throw error
+  }
+}
+
+/** Writes a checkpoint of one file, then the hint that points to it. */
+export async function writeCheckpoint(snapshot: Snapshot): Promise<void> {
+  const { storage, version, definition } = snapshot
+  requireWritable(definition.protocol, storage.location)
+  const size = (await existing(snapshot)) ?? (await write(snapshot))
   if (((await readCheckpointHint(storage)) ?? -1) > version) return
-  await storage.put(LAST_CHECKPOINT, Buffer.from(JSON.stringify({ version, size: file.rows })))
+  await storage.put(LAST_CHECKPOINT, Buffer.from(JSON.stringify({ version, size })))
 }

@@ -12,6 +12,7 @@ const TAIL_BYTES = 256 * 1024
 /** Reading through a gap this small is cheaper than another request. */
 const GAP_BYTES = 256 * 1024
 const BATCH_ROWS = 1024
+const BATCH_BYTES = 4 * 2 ** 20
 const SNAPPY: Compressors = { SNAPPY: (input) => uncompressSync(input, { asBuffer: true }) as Buffer }
 
 interface Chunk {
@@ -65,8 +66,12 @@ export class ParquetFile {
       for (const group of this.#metadata.row_groups) {
         let left = Number(group.num_rows)
         if (left > 0) await this.#openColumns(group, cursors)
-        for (; left > 0; left -= BATCH_ROWS) {
-          const rows = new Array<StoredRow>(Math.min(left, BATCH_ROWS))
+        const batchRows = Math.min(
+          BATCH_ROWS,
+          Math.ceil((BATCH_BYTES * left) / Math.max(1, Number(group.total_byte_size))) || 1,
+        )
+        for (; left > 0; left -= batchRows) {
+          const rows = new Array<StoredRow>(Math.min(left, batchRows))
           for (let i = 0; i < rows.length; i++) rows[i] = readRow()
           yield rows
         }

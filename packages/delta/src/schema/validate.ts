@@ -1,16 +1,19 @@
 import { DeltaError } from '../errors.ts'
 import { childTypes, type DataType, fieldIndex, type StructType } from './types.ts'
 
+/** Keeps Parquet's definition levels within a byte. */
+const MAX_DEPTH = 100
 const CHANGE_FEED_COLUMNS = ['_change_type', '_commit_version', '_commit_timestamp']
 
 function invalid(message: string): never {
   throw new DeltaError('INVALID_SCHEMA', message)
 }
 
-function checkType(type: DataType, path: string, mapped: boolean): void {
+function checkType(type: DataType, path: string, mapped: boolean, depth = 0): void {
   if (typeof type === 'string') return
+  if (depth > MAX_DEPTH) invalid(`The column "${path.slice(0, 80)}" is nested more than ${MAX_DEPTH} deep.`)
   if (type.type !== 'struct') {
-    for (const child of childTypes(type)) checkType(child, path, mapped)
+    for (const child of childTypes(type)) checkType(child, path, mapped, depth + 1)
     return
   }
   if (type.fields.length === 0)
@@ -26,7 +29,7 @@ function checkType(type: DataType, path: string, mapped: boolean): void {
       )
     }
     seen.add(name.toLowerCase())
-    checkType(inner, full, mapped)
+    checkType(inner, full, mapped, depth + 1)
   }
 }
 

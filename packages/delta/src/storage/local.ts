@@ -105,7 +105,11 @@ export class LocalStorage implements Storage {
   }
 
   put(path: string, bytes: Buffer): Promise<void> {
-    return this.#publish(path, bytes, rename)
+    return this.#publish(path, bytes, async (draft, file) => {
+      // Hadoop keeps a checksum beside each file that it wrote, and would reject the new content.
+      await rm(join(dirname(file), `.${basename(file)}.crc`), { force: true })
+      await rename(draft, file)
+    })
   }
 
   async putIfAbsent(path: string, bytes: Buffer): Promise<boolean> {

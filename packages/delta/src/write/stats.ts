@@ -1,7 +1,15 @@
 import type { TableDefinition } from '../log/definition.ts'
 import { properties } from '../log/properties.ts'
 import type { ColumnSummary, Leaf } from '../parquet/column-builder.ts'
-import { type DataType, isStruct, isTimestamp, type StructField, type StructType, struct } from '../schema/types.ts'
+import {
+  type DataType,
+  isFloating,
+  isStruct,
+  isTimestamp,
+  type StructField,
+  type StructType,
+  struct,
+} from '../schema/types.ts'
 import { lowerBound, upperBound } from '../values/bounds.ts'
 import { type Stored, type Whole, whole } from '../values/stored.ts'
 import { toText } from '../values/text.ts'
@@ -54,7 +62,10 @@ export function nestedJson(
   return `{${members.join()}}`
 }
 
-function boundsJson({ min, max }: ColumnSummary, type: DataType): [string, string] | undefined {
+function boundsJson({ min, max }: Pick<ColumnSummary, 'min' | 'max'>, type: DataType): [string, string] | undefined {
+  // Zeros of both signs are equal here but not to every reader, so a bound of zero covers both.
+  if (isFloating(type) && (Object.is(min, 0) || Object.is(max, -0)))
+    return boundsJson({ min: min || -0, max: max === 0 ? 0 : max }, type)
   const low = boundJson(typeof min === 'string' ? lowerBound(min) : min, type)
   // The maximum is rounded up to its millisecond: not every reader allows for one that was cut, as the protocol asks.
   const ceiling = isTimestamp(type) && max !== null ? whole(BigInt(max as Whole) + 999n) : max

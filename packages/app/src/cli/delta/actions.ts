@@ -27,13 +27,13 @@ export async function scan(location: string, options: ScanOptions & PrintOptions
 
 export async function describe(
   location: string,
-  options: PointInTime & { format: 'text' | 'json'; ddl?: Engine | true; name?: string },
+  options: PointInTime & { format: 'text' | 'json'; ddl?: boolean; engine?: Engine; name?: string },
 ): Promise<void> {
   const table = await (await DeltaTable.open(location)).describe({
     version: options.version,
     timestamp: options.timestamp,
   })
-  if (options.ddl) return print(registrationSql(table, options.ddl, options.name))
+  if (options.ddl) return print(registrationSql(table, options.engine, options.name))
   return print(options.format === 'json' ? descriptionJson(table) : descriptionText(table))
 }
 

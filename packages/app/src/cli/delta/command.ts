@@ -36,12 +36,11 @@ export function deltaCommand(): Command {
 
   subcommand('describe', 'print the schema, size, protocol and properties', version(), timestamp())
     .addOption(new Option('--format <format>', 'how to print them').choices(['text', 'json']).default('text'))
+    .option('--ddl', 'print instead the SQL that registers the table in Presto, Trino and Spark')
     .addOption(
-      new Option('--ddl [engine]', 'print instead the SQL that registers the table').choices([
-        'presto',
-        'trino',
-        'spark',
-      ]),
+      new Option('--engine <engine>', 'print that SQL for one engine')
+        .choices(['presto', 'trino', 'spark'])
+        .implies({ ddl: true }),
     )
     .option('--name <name>', "the table's name in that SQL (default: its folder's)")
 

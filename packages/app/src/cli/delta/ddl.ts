@@ -16,8 +16,8 @@ const STATEMENTS: Record<Engine, (name: string, url: string) => string> = {
     `CREATE TABLE ${quoted(name, '`')} USING DELTA LOCATION ${sparkString(url.replace(/^s3:/, 's3a:'))};`,
 }
 
-/** For `true`, the statements of all three engines. */
-export function registrationSql(table: TableDescription, engine: Engine | true, name?: string): string {
+/** Without an engine, the statements of all three. */
+export function registrationSql(table: TableDescription, engine?: Engine, name?: string): string {
   const tableName = name ?? basename(table.location).toLowerCase().replace(/\W/g, '_')
   const url = table.location.startsWith('s3://') ? table.location : `file://${table.location}`
   const { reader } = table.protocol
@@ -26,6 +26,6 @@ export function registrationSql(table: TableDescription, engine: Engine | true, 
       each === 'presto' && reader > 1 ? `-- This table needs reader version ${reader}; Presto 0.284 has only 1.\n` : ''
     return `${warning}${STATEMENTS[each](tableName, url)}\n`
   }
-  if (engine !== true) return statement(engine)
+  if (engine) return statement(engine)
   return `-- Presto\n${statement('presto')}\n-- Trino\n${statement('trino')}\n-- Spark\n${statement('spark')}`
 }
