@@ -88,6 +88,49 @@ describe.skipIf(!haveDeltaRs())('an inferred schema', () => {
     ).toMatchObject(stoppedAt('bad', text))
   })
 
+  it('takes no type from a value that a later one replaces in the same commit of a mirror', async () => {
+    const { run, expectRows } = rig(newTable())
+    await run([['a', { n: 'one', typo: true }], ['a', { n: 1 }], ['b', { n: [] }], ['b']])
+    await expectRows([{ key: 'a', n: 1 }])
+  })
+
+  it('takes no type from a commit that fails, so a mirror goes on once the key is put right', async () => {
+    const { run, failure, expectRows } = rig(newTable(undefined, ONE))
+    const records = [
+      ['a', { n: 'one' }],
+      ['b', { n: 2 }],
+    ]
+    expect(await failure(records)).toMatchObject(stoppedAt('b', /Column "n" \(string\)/))
+    await run([['a', { n: 1 }]])
+    await expectRows([
+      { key: 'a', n: 1 },
+      { key: 'b', n: 2 },
+    ])
+  })
+
+  it.each([[[]], [['day']]])(
+    'leaves a column to be declared after a failure, partitioned by %j',
+    async (partitionBy) => {
+      const { run, failure, expectRows } = rig(newStream(undefined, ONE), { partitionBy })
+      const records = [
+        ['a', { day: '2024-05-01', price: 1 }],
+        ['b', { day: '2024-05-01', price: '2.50' }],
+      ]
+      expect(await failure(records)).toMatchObject(stoppedAt('b', /Column "price" \(double\)/))
+      await run([], { sink: { schema: { day: 'date', price: 'decimal(6,2)' } } })
+      await expectRows([
+        { key: 'a', day: '2024-05-01', price: '1.00' },
+        { key: 'b', day: '2024-05-01', price: '2.50' },
+      ])
+    },
+  )
+
+  it('warns of a partition column that no record has', async () => {
+    const { run, warnings } = rig(newStream(), { partitionBy: ['day', 'citty'] })
+    await run([['a', { day: 'Monday', city: 'Köln' }]])
+    expect(warnings).toMatchObject([{ column: 'citty' }])
+  })
+
   it('takes names that objects have by themselves as any others', async () => {
     const { source, run, location } = rig(newStream())
     await run(

@@ -65,6 +65,16 @@ export class RecordShaper {
     return isRecord(key) ? key : { [KEY_COLUMN]: key }
   }
 
+  /** The same for all records of one key, whatever the table's columns. */
+  canonicalKey(cursor: RecordCursor): string {
+    if (cursor.keyLength < 0) throw this.keyless(cursor)
+    try {
+      return this.#keys.idOfRead(this.#keys.read(cursor))
+    } catch (cause) {
+      throw this.#undecodable(cursor, 'key', cause)
+    }
+  }
+
   /** The key's fields beside the value's. A tombstone has only the key's. */
   row(cursor: RecordCursor, columns?: Columns): Row {
     const key = this.keyFields(cursor, columns)

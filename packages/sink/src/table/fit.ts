@@ -1,4 +1,4 @@
-import { type MillraceError, messageOf } from '#core'
+import { messageOf, type RecordCursor } from '#core'
 import type { StructType } from '#delta'
 import { field, fieldIndex, type Snapshot, struct } from '#delta/internal'
 import type { SinkParts } from '../mode.ts'
@@ -10,44 +10,74 @@ import { isInferred, keyColumnsOf, keyColumnsProperty } from './properties.ts'
 /**
  * Creates the table for these records, or changes it as far as the sink may: it adds columns to an inferred schema,
  * and names the key columns of an empty mirror. False when that would change nothing.
+ *
+ * A type is for ever, so only records that will be written choose one, and only when all of them then fit.
  */
 export async function fitTable(
-  { spec, target, shaper }: SinkParts,
+  parts: SinkParts,
   snapshot: Snapshot | undefined,
   cuts: readonly Cut[],
   pace: Pace,
 ): Promise<boolean> {
+  const { spec, host, target, shaper } = parts
   const infers = snapshot === undefined || (spec.schema === undefined && isInferred(snapshot.definition))
   const choosesKey = spec.mode === 'mirror' && (snapshot === undefined || snapshot.files().length === 0)
   if (!infers && !choosesKey) return false
 
+  const eachThatCounts = await recordsThatCount(parts, cuts, pace)
   let schema = snapshot?.schema ?? struct([])
-  let problem: MillraceError | undefined
   const keyNames = new Set<string>()
-  for (const { records } of cuts) {
-    await eachRecord(records, pace, (cursor) => {
-      try {
-        const key = shaper.keyFields(cursor)
-        for (const name in key) keyNames.add(name)
-        if (infers) schema = widenSchema(widenSchema(schema, key), shaper.row(cursor))
-      } catch (error) {
-        // A later record of the same key may keep this one out of a mirror.
-        problem ??= shaper.blame(cursor, error, messageOf(error))
-      }
-    })
-  }
+  await eachThatCounts((cursor) => {
+    try {
+      const key = shaper.keyFields(cursor)
+      for (const name in key) keyNames.add(name)
+      if (infers) schema = widenSchema(widenSchema(schema, key), shaper.row(cursor))
+    } catch (error) {
+      throw shaper.blame(cursor, error, messageOf(error))
+    }
+  })
 
   const keyColumns = choosesKey ? [...keyNames] : []
-  if (infers) schema = withColumns(schema, [...keyColumns, ...(spec.partitionBy ?? [])])
+  const unseen = (spec.partitionBy ?? []).filter((name) => fieldIndex(schema, name) < 0)
+  if (infers) schema = withColumns(schema, [...keyColumns, ...unseen])
+  if (schema.fields.length === 0) schema = withColumns(schema, [KEY_COLUMN])
   const known = snapshot ? keyColumnsOf(snapshot.definition) : [KEY_COLUMN]
   const isNewKey = keyColumns.some((name) => !known.includes(name))
+  if (schema === snapshot?.schema && !isNewKey) return false
+
   const properties = isNewKey ? keyColumnsProperty(keyColumns) : {}
-  if (snapshot ? schema === snapshot.schema && !isNewKey : problem && schema.fields.length === 0) {
-    if (problem) throw problem
-    return false
+  if (schema !== snapshot?.schema) {
+    const encode = shaper.encoderFor(target.definitionWith(snapshot, schema, properties))
+    await eachThatCounts((cursor) => {
+      if (spec.mode === 'append' || cursor.valueLength >= 0) encode(cursor)
+    })
   }
-  await target.define(snapshot, schema.fields.length > 0 ? schema : withColumns(schema, [KEY_COLUMN]), properties)
+  await target.define(snapshot, schema, properties)
+  for (const column of unseen) {
+    host.runtime.logger.warn(
+      { sink: spec.name, column },
+      `No record so far has a value for the partition column "${column}", so it is a string. Check its spelling, or declare a schema.`,
+    )
+  }
   return true
+}
+
+/** Gives a way to visit the records that reach the table: in a mirror, only the last of each key. */
+async function recordsThatCount({ spec, shaper }: SinkParts, cuts: readonly Cut[], pace: Pace) {
+  const lastOffsets = new Map<Cut, ReadonlySet<number>>()
+  for (const cut of spec.mode === 'mirror' ? cuts : []) {
+    const latest = new Map<string, number>()
+    await eachRecord(cut.records, pace, (cursor) => latest.set(shaper.canonicalKey(cursor), cursor.offset))
+    lastOffsets.set(cut, new Set(latest.values()))
+  }
+  return async (visit: (cursor: RecordCursor) => void): Promise<void> => {
+    for (const cut of cuts) {
+      const offsets = lastOffsets.get(cut)
+      await eachRecord(cut.records, pace, (cursor) => {
+        if (offsets?.has(cursor.offset) ?? true) visit(cursor)
+      })
+    }
+  }
 }
 
 /** Key and partition columns cannot wait for their first value. */

@@ -1,6 +1,14 @@
 import { coalesce, MillraceError, type WorkerHost } from '#core'
 import type { OpenOptions, StructType } from '#delta'
-import { openLog, openOrCreateLog, redefine, type Snapshot, type TableLog, Transaction } from '#delta/internal'
+import {
+  openLog,
+  openOrCreateLog,
+  redefine,
+  type Snapshot,
+  type TableDefinition,
+  type TableLog,
+  Transaction,
+} from '#delta/internal'
 import { isDeltaError, isLostRace, sinkFailed } from '../errors.ts'
 import type { SinkSpec } from '../options.ts'
 import type { SinkPartition } from '../partition.ts'
@@ -8,6 +16,8 @@ import { codecColumns, reconcile } from '../rows/declared.ts'
 import { type Expected, objectionTo } from './expectations.ts'
 import { claimsOn, Marks } from './marks.ts'
 import { INFERRED } from './properties.ts'
+
+type Properties = Readonly<Record<string, string>>
 
 /** The Delta table that a sink writes. It gives out only versions that the sink may write to. */
 export class Target {
@@ -71,23 +81,31 @@ export class Target {
     return transaction
   }
 
+  /** What `define` would make of the table. */
+  definitionWith(snapshot: Snapshot | undefined, schema: StructType, properties: Properties): TableDefinition {
+    const { location, partitionBy } = this.#spec
+    const configuration = { ...(snapshot?.definition.configuration ?? this.#firstProperties), ...properties }
+    const partitionColumns = snapshot?.partitionColumns ?? partitionBy
+    return redefine(snapshot?.definition, { schema, configuration, partitionColumns }, location)
+  }
+
   /** Creates the table, or changes it from `snapshot`. Another instance may have been first to create it. */
-  async define(snapshot: Snapshot | undefined, schema: StructType, properties: Record<string, string>): Promise<void> {
+  async define(snapshot: Snapshot | undefined, schema: StructType, properties: Properties): Promise<void> {
     const { location, partitionBy } = this.#spec
     if (snapshot === undefined) {
-      const origin = this.#spec.schema ? {} : INFERRED
-      const options = { ...this.#access, schema, partitionBy, properties: { ...origin, ...properties } }
+      const options = { ...this.#access, schema, partitionBy, properties: { ...this.#firstProperties, ...properties } }
       const log = await openOrCreateLog(location, options)
       this.#log ??= log
       return
     }
-    const configuration = { ...snapshot.definition.configuration, ...properties }
-    const transaction = this.#begin(snapshot).redefine(
-      redefine(snapshot.definition, { schema, configuration }, location),
-    )
+    const transaction = this.#begin(snapshot).redefine(this.definitionWith(snapshot, schema, properties))
     // The properties say how to read the rows, so they are set only while no one adds any.
     if (Object.keys(properties).length > 0) transaction.dependOnSearch(() => true)
     await transaction.commit({ operation: schema === snapshot.schema ? 'SET TBLPROPERTIES' : 'ADD COLUMNS' })
+  }
+
+  get #firstProperties(): Properties {
+    return this.#spec.schema ? {} : INFERRED
   }
 
   #begin(snapshot: Snapshot): Transaction {
