@@ -1,4 +1,4 @@
-import { appendFileSync, copyFileSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs'
+import { appendFileSync, copyFileSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { type Cluster, startCluster } from '../support/kafka/cluster.ts'
@@ -79,6 +79,7 @@ export async function runFaults(options: RunOptions): Promise<Outcome> {
   }
 
   log('checking')
+  for (const rebuild of rebuildsIn(join(folder, 'logs'))) onFailure(rebuild)
   outcome.verdict = check(readHistory(join(folder, 'evidence')), options.guarantee)
   outcome.clean = outcome.failures.length === 0 && outcome.verdict.violations.length === 0
   if (outcome.clean && !options.keep) rmSync(folder, { recursive: true })
@@ -144,6 +145,14 @@ function startLoad({ folder, brokers, program, onFailure }: Site, { detours }: L
     config: { name: 'load', kafka, detours, settings, seed, rate, accounts: ACCOUNTS, ...files },
     logFile: join(folder, 'logs', 'load.log'),
     onFailure,
+  })
+}
+
+/** No fault here damages a store or outdates it, so a crash must cost a catch-up and never a rebuild. */
+function rebuildsIn(logs: string): string[] {
+  return readdirSync(logs).flatMap((name) => {
+    const lines = readFileSync(join(logs, name), 'utf8').match(/^.*(store is damaged|Rebuilding the local copy).*$/gm)
+    return (lines ?? []).map((line) => `${name} tells of a needless rebuild: ${line}`)
   })
 }
 
