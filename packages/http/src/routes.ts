@@ -4,7 +4,7 @@ import { toJson } from './json.ts'
 
 const RETRY_AFTER_SECONDS = '1'
 
-type Status = 200 | 400 | 404 | 500 | 503
+type Status = 200 | 400 | 404 | 405 | 500 | 503
 
 function answer(c: Context, status: Status, body: unknown): Response {
   return c.body(toJson(body), status, {
@@ -46,6 +46,8 @@ export function routes(app: App, views: readonly View<unknown, unknown>[], logge
     let key: unknown
     try {
       key = table.keys.text.parse(decodeURIComponent(text))
+      // Text may parse to what no key can be, as 1e999 does in JSON.
+      table.keys.text.format(key)
     } catch (error) {
       return refuse(c, 400, 'INVALID_KEY', `${preview(text)} is not a key of ${name}: ${messageOf(error)}.`)
     }
@@ -54,7 +56,13 @@ export function routes(app: App, views: readonly View<unknown, unknown>[], logge
     return refuse(c, 404, 'KEY_NOT_FOUND', `${name} has no key ${preview(table.keys.text.format(key))}.`)
   })
 
-  http.notFound((c) => refuse(c, 404, 'UNKNOWN_ROUTE', 'There is no such route. Try GET /views/:table/keys/:key.'))
+  http.notFound((c) => {
+    if (c.req.method === 'GET' || c.req.method === 'HEAD') {
+      return refuse(c, 404, 'UNKNOWN_ROUTE', 'There is no such route. Try GET /views/:table/keys/:key.')
+    }
+    c.header('Allow', 'GET, HEAD')
+    return refuse(c, 405, 'METHOD_NOT_ALLOWED', 'Views are read-only. Use GET.')
+  })
 
   http.onError((error, c) => {
     if (hasCode(error, 'NOT_READY', 'INVALID_STATE')) return refuse(c, 503, 'NOT_READY', error.message)

@@ -52,7 +52,8 @@ export function serve(app: App, options: ServeOptions = {}): Server {
   const { port = 8080, host = '127.0.0.1', views = [] } = options
 
   const { fetch } = routes(app, views, owner.logger)
-  const server = createServer(getRequestListener(fetch, { overrideGlobalObjects: false }))
+  // `hostname` stands in for the Host header, which load balancers' HTTP/1.0 health checks leave out.
+  const server = createServer(getRequestListener(fetch, { hostname: 'localhost', overrideGlobalObjects: false }))
   const url = once(server, 'listening').then(
     () => {
       const { address, family, port: bound } = server.address() as AddressInfo

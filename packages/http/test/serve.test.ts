@@ -1,3 +1,5 @@
+import { connect } from 'node:net'
+import { text } from 'node:stream/consumers'
 import { codec, table } from 'millrace'
 import { serve } from 'millrace/http'
 import { expect, test } from 'vitest'
@@ -74,6 +76,24 @@ test('an object key is JSON in any field order, and bytes are base64', async () 
   ])
   await fill()
   expect(await get(`/views/t/keys/${encodeURIComponent('{"b": 2, "a": 1}')}`)).toEqual([200, '"/wA="'])
+  for (const key of ['{', '1e999']) {
+    expect(await get(`/views/t/keys/${key}`)).toEqual([400, expect.stringContaining('INVALID_KEY')])
+  }
+})
+
+test('a health check in HTTP/1.0 needs no Host header', async () => {
+  const { url } = await served(table('t', codec.string), [])
+  const socket = connect(Number(new URL(url).port), '127.0.0.1')
+  socket.write('GET /healthz HTTP/1.0\r\n\r\n')
+  expect(await text(socket)).toMatch(/^HTTP\/1.1 200/)
+})
+
+test('a write is refused as such, and never as an absent key', async () => {
+  const { url, fill } = await served(table('t', codec.string), [['k', 'v']])
+  await fill()
+  const { status, headers } = await fetch(`${url}/views/t/keys/k`, { method: 'DELETE' })
+  expect([status, headers.get('allow')]).toEqual([405, 'GET, HEAD'])
+  expect((await fetch(`${url}/views/t/keys/k`, { method: 'HEAD' })).status).toBe(200)
 })
 
 test('a port in use stops the app, and says so', async () => {
