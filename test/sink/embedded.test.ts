@@ -84,6 +84,17 @@ describe.skipIf(!haveDeltaRs())('a sink on the embedded log', () => {
       await expectRows(mirrorOf([...changes(1, 30, 20), ...changes(2, 30, 20)]))
     })
 
+    it.each([
+      [{ schema: { n: 'long' } }, /schema differs/],
+      [{ partitionBy: ['n'] }, /is partitioned by/],
+    ])('leaves the rows of a mirror that it refuses for %j', async (sink, text) => {
+      const { dataDir, run, failure, expectRows } = rig(newTable())
+      await run([['a', { n: 1 }]])
+      rmSync(join(dataDir, 'log'), { recursive: true })
+      expect(await failure([], { sink })).toMatchObject(refusal(text))
+      await expectRows([{ key: 'a', n: 1 }])
+    })
+
     it('stops an instance that still reads the former topic', async () => {
       const { dataDir, start, run, expectRows } = rig(newTable())
       const elsewhere = { dataDir: copyOf(dataDir) }

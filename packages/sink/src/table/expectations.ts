@@ -15,14 +15,17 @@ export function objectionTo(snapshot: Snapshot, expected: Expected): string | un
   const own = claims.find(({ sink }) => sink === expected.spec.name)
   const others = claims.filter((claim) => claim !== own)
   return (
-    toSettings(snapshot, expected.spec) ??
+    objectionToSettings(snapshot, expected.spec) ??
     (own && toOwnClaim(own, expected)) ??
     others.map((claim) => toOtherClaim(claim, own, expected)).find(Boolean) ??
     (expected.spec.mode === 'mirror' ? toRows(snapshot, own, expected) : undefined)
   )
 }
 
-function toSettings({ definition, partitionColumns }: Snapshot, { mode, partitionBy }: SinkSpec): string | undefined {
+export function objectionToSettings(
+  { definition, partitionColumns }: Snapshot,
+  { mode, partitionBy }: SinkSpec,
+): string | undefined {
   if (partitionBy && partitionBy.join() !== partitionColumns.join()) {
     return `the table is partitioned by [${partitionColumns.join(', ')}], not by [${partitionBy.join(', ')}]. Change partitionBy, or use another location.`
   }

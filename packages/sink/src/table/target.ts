@@ -13,7 +13,7 @@ import { isDeltaError, isLostRace, sinkFailed } from '../errors.ts'
 import type { SinkSpec } from '../options.ts'
 import type { SinkPartition } from '../partition.ts'
 import { codecColumns, reconcile } from '../rows/declared.ts'
-import { type Expected, objectionTo } from './expectations.ts'
+import { type Expected, objectionTo, objectionToSettings } from './expectations.ts'
 import { claimsOn, Marks } from './marks.ts'
 import { INFERRED } from './properties.ts'
 
@@ -131,13 +131,18 @@ export class Target {
     if (found) await this.#rebuildIfRecreated(found)
     else if (first) await this.define(undefined, first, {})
     const snapshot = await this.latest()
-    if (snapshot === undefined || declared === undefined) return
-    const { schema, differences } = reconcile(snapshot.schema, declared)
-    if (differences.length > 0) {
-      const problem = `the schema differs from the table's: ${differences.join('; ')}. Change it, or use another location.`
-      throw sinkFailed(this.#spec, problem)
-    }
+    if (snapshot === undefined) return
+    const schema = this.#withDeclared(snapshot)
     if (schema !== snapshot.schema) await this.define(snapshot, schema, {})
+  }
+
+  /** The table's schema with what the declaration adds. Throws if they differ otherwise. */
+  #withDeclared(snapshot: Snapshot): StructType {
+    if (this.#spec.schema === undefined) return snapshot.schema
+    const { schema, differences } = reconcile(snapshot.schema, this.#spec.schema)
+    if (differences.length === 0) return schema
+    const problem = `the schema differs from the table's: ${differences.join('; ')}. Change it, or use another location.`
+    throw sinkFailed(this.#spec, problem)
   }
 
   /** Only at start. Were a running instance to do it, two that read different clusters would take turns for ever. */
@@ -148,6 +153,10 @@ export class Target {
     const [former, other] = claimsOn(snapshot)
     const isOwn = former?.sink === name && former.mode === mode && former.topic === source.name
     if (mode !== 'mirror' || !isOwn || other || former.topicId === topicId) return
+    // A sink that may not fill the table must not empty it.
+    const objection = objectionToSettings(snapshot, this.#spec)
+    if (objection) throw sinkFailed(this.#spec, objection)
+    this.#withDeclared(snapshot)
     const [current] = await runtime.log.describeTopics([source.name], runtime.signal)
     if (current?.id !== topicId) {
       const message = `Topic ${source.name} was deleted while the app started. Start it again.`
