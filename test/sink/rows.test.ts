@@ -252,6 +252,43 @@ describe.skipIf(!haveDeltaRs())('keys and values', () => {
     expect((await failure([[{ shop: 's', id: 1, n: 4 }, {}]])).message).toMatch(/no key column "n"/)
   })
 
+  describe('that are instances of a class', () => {
+    const decodedAs = (make) => ({ encode: (n) => Buffer.from(`${n}`), decode: (bytes) => make(Number(bytes)) })
+    class Hidden {
+      #cents: number
+      constructor(cents) {
+        this.#cents = cents
+      }
+      read() {
+        return this.#cents
+      }
+    }
+    class Money extends Hidden {
+      get cents() {
+        return this.read()
+      }
+    }
+    /** As Avro and Protobuf libraries make them: methods and defaults are enumerable on the prototype. */
+    const message = (fields) => Object.assign(Object.create({ unit: 'EUR', toJSON() {} }), fields)
+
+    it.each([undefined, { cents: 'long' }])('give their getters, with the schema %j', async (schema) => {
+      const { run, expectRows } = rig(newTable(decodedAs((n) => new Money(n))), { schema })
+      await run([['a', 5]])
+      await expectRows([{ key: 'a', cents: 5 }])
+    })
+
+    it('give no methods, at any depth', async () => {
+      const { run, expectRows } = rig(newStream(decodedAs((n) => message({ parts: [new Money(n)] }))))
+      await run([['a', 5]])
+      await expectRows([{ key: 'a', unit: 'EUR', parts: [{ cents: 5 }] }])
+    })
+
+    it('stop the sink if they show nothing', async () => {
+      const { failure } = rig(newStream(decodedAs((n) => new Hidden(n))))
+      expect(await failure([['a', 5]])).toMatchObject(stoppedAt('a', /instance of Hidden has no field or getter/))
+    })
+  })
+
   it('share a column where they agree, and stop the sink where they do not', async () => {
     const { run, failure, expectRows } = rig(newStream())
     await run([['a', { key: 'a', n: 1 }]])

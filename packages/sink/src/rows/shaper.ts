@@ -17,6 +17,7 @@ import { isInferred } from '../table/properties.ts'
 import { KEY_COLUMN, VALUE_COLUMN } from './declared.ts'
 import { hasDecimals, hasLongNumber, withExactNumbers } from './exact-numbers.ts'
 import { isBlank } from './infer.ts'
+import { toPlain } from './plain.ts'
 import { unknownFieldSearch } from './unknown-fields.ts'
 
 export type EncodeRecord = (cursor: RecordCursor) => StoredRow
@@ -31,14 +32,17 @@ export const columnsOf = (schema: StructType): Columns => ({ schema, hasDecimals
 
 const NO_FIELDS: Row = Object.freeze({})
 const isJson = (codec: Codec<unknown>): boolean => codec.describe?.().format === 'json'
+/** Only JSON without a validator is sure to give no instance of a class. */
+const isPlain = (codec: Codec<unknown>): boolean => isJson(codec) && codec.describe?.().schema === undefined
 
-/** Turns records into rows. Every error that it throws names the record. */
+/** Turns records into rows. `blame` makes an error name the record. */
 export class RecordShaper {
   readonly #spec: SinkSpec
   readonly #logger: Logger
   readonly #keys: KeyFormat<unknown>
   readonly #values: ValueFormat<unknown>
   readonly #json: { readonly key: boolean; readonly value: boolean }
+  readonly #plain: { readonly key: boolean; readonly value: boolean }
   readonly #encoders = new WeakMap<TableDefinition, EncodeRecord>()
   readonly #warnedOf = new Set<string>()
 
@@ -49,6 +53,7 @@ export class RecordShaper {
     this.#keys = new KeyFormat(name, key)
     this.#values = new ValueFormat(name, value)
     this.#json = { key: isJson(key), value: isJson(value) }
+    this.#plain = { key: isPlain(key), value: isPlain(value) }
   }
 
   /** An object key's fields, or any other key as `key`. */
@@ -61,6 +66,7 @@ export class RecordShaper {
     } catch (cause) {
       throw this.#undecodable(cursor, 'key', cause)
     }
+    if (!this.#plain.key) key = toPlain(key)
     if (columns && this.#json.key) key = exact(key, bytes, keyStart, keyLength, columns, KEY_COLUMN)
     return isRecord(key) ? key : { [KEY_COLUMN]: key }
   }
@@ -120,6 +126,7 @@ export class RecordShaper {
     } catch (cause) {
       throw this.#undecodable(cursor, 'value', cause)
     }
+    if (!this.#plain.value) value = toPlain(value)
     if (columns && this.#json.value) value = exact(value, bytes, valueStart, valueLength, columns, VALUE_COLUMN)
     return isRecord(value) ? value : { [VALUE_COLUMN]: value }
   }

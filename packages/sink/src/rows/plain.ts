@@ -1,0 +1,43 @@
+import type { Row } from '#delta'
+import { isRecord, setOwn } from '#delta/internal'
+
+/** Getters can lead in a circle. */
+const MAX_DEPTH = 100
+
+/** A decoded value with each instance of a class replaced by its fields and getters, and without its methods. */
+export function toPlain(value: unknown, depth = 0): unknown {
+  if (typeof value !== 'object' || value === null) return value
+  if (depth > MAX_DEPTH) throw new Error(`it is nested more than ${MAX_DEPTH} deep, or refers to itself`)
+  if (Array.isArray(value)) return value.map((item) => toPlain(item, depth + 1))
+  if (value instanceof Map) return new Map([...value].map(([key, item]) => [key, toPlain(item, depth + 1)]))
+  if (!isRecord(value)) return value
+  const prototype = Object.getPrototypeOf(value)
+  const row: Row = {}
+  for (const name in value) {
+    const item = value[name]
+    if (typeof item !== 'function') setOwn(row, name, toPlain(item, depth + 1))
+  }
+  if (isRoot(prototype)) return row
+  for (const name of gettersOf(prototype)) {
+    if (!Object.hasOwn(row, name)) setOwn(row, name, toPlain(value[name], depth + 1))
+  }
+  if (Object.keys(row).length > 0) return row
+  const kind = prototype.constructor?.name || 'a class'
+  throw new Error(`an instance of ${kind} has no field or getter to write. Have the codec give a plain object`)
+}
+
+/** Not a comparison with `Object.prototype`, because each realm has its own. */
+const isRoot = (prototype: object | null): boolean => prototype === null || Object.getPrototypeOf(prototype) === null
+
+const getters = new WeakMap<object, readonly string[]>()
+
+function gettersOf(prototype: object): readonly string[] {
+  if (isRoot(prototype)) return []
+  let names = getters.get(prototype)
+  if (names === undefined) {
+    const own = Object.entries(Object.getOwnPropertyDescriptors(prototype)).filter(([, { get }]) => get)
+    names = [...own.map(([name]) => name), ...gettersOf(Object.getPrototypeOf(prototype))]
+    getters.set(prototype, names)
+  }
+  return names
+}
