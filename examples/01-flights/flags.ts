@@ -29,7 +29,7 @@ export function readFlags(): Flags {
     .opts<Partial<Flags>>()
   return {
     once: given.once ?? false,
-    dataDir: given.dataDir ?? (given.brokers ? '.millrace/flights-kafka' : '.millrace/flights'),
+    dataDir: given.dataDir || (given.brokers ? '.millrace/flights-kafka' : '.millrace/flights'),
     port: given.port ?? (given.once ? undefined : 8080),
     brokers: given.brokers,
   }

@@ -61,10 +61,11 @@ try {
   await Promise.all([
     app.run(),
     loadAndReport().catch(async (error) => {
-      // Ctrl-C during the load: the next run goes on from there.
-      if (error instanceof MillraceError && error.code === 'INVALID_STATE') return
       await app.stop()
-      throw error
+      if (app.status().state === 'failed') return
+      if (!(error instanceof MillraceError && error.code === 'INVALID_STATE')) throw error
+      console.log('\nStopped before the end. Run it again to resume.')
+      if (once) process.exitCode = 1
     }),
   ])
 } catch (error) {

@@ -4,7 +4,7 @@ import { deferred, diskError, MillraceError } from '@millrace/core'
 import { codec, group, stream } from 'millrace'
 import { expect, test } from 'vitest'
 import { until } from '../support/until.ts'
-import { aroundCommits, describeOnLog, intercept, World } from '../support/world.ts'
+import { aroundCommits, batchOf, describeOnLog, intercept, World } from '../support/world.ts'
 import { allAt, counter, ones } from './counter.ts'
 
 const interrupted = () => new MillraceError('COMMIT_INTERRUPTED', 'the test interrupted it')
@@ -154,39 +154,36 @@ describeOnLog('a commit', () => {
     expect(ends[0]).toBeGreaterThanOrEqual(3)
   })
 
-  test('at-least-once writes no transaction, and commits no offset past a record that the log lacks', async () => {
+  test.each([
+    ['output', { k: 1 }, [1]],
+    ['changelog record', { k: 1 }, [1, 1]],
+  ])('at-least-once lets nothing pass its refused %s, and writes no transaction', async (refused, state, outputs) => {
     const world = new World()
-    const { start, input, totals, sums, history } = counter(world, { guarantee: 'at-least-once' })
-    const [reached, gate] = [deferred(), deferred()]
-    let log
-    const holdOutput = (real) => {
-      log = real
-      return intercept(real, {
+    const { start, totals, sums, history } = counter(world, { guarantee: 'at-least-once' })
+    const topic = refused === 'output' ? totals.name : sums.table.name
+    const log = (real) =>
+      intercept(real, {
         transactionalProducer: () => Promise.reject(new Error('a transaction')),
         producer(options) {
           const producer = real.producer(options)
-          const send = async (batch) => {
-            if (batch.topic !== totals.name) return producer.send(batch)
-            reached.resolve()
-            return gate.promise
+          const refuse = async () => {
+            // Long enough for any batch that was sent beside this one to land.
+            await producer.send(batchOf(other, 0, [['k', '']]))
+            throw new MillraceError('BROKER_REFUSED', 'the test refused it')
           }
-          return intercept(producer, { send })
+          return intercept(producer, { send: (batch) => (batch.topic === topic ? refuse() : producer.send(batch)) })
         },
       })
-    }
-    const first = await start(world.interceptedApp({ log: holdOutput, partitions: 1 }))
+    const other = world.name('other')
+    await world.createTopic(other, 1)
+    const first = await start(world.interceptedApp({ log, partitions: 1 }))
     await first.send([['k', 1]])
-    await reached.promise
-    await until('the changelog record', () => first.view.has('k'))
-    expect(await log.committedOffsets(sums.name, [{ topic: input.name, partition: 0 }])).toEqual([0])
-    gate.reject(new MillraceError('BROKER_REFUSED', 'the test refused it'))
     await expect(first.app.done).rejects.toMatchObject({ code: 'BROKER_REFUSED' })
 
-    // The state was written and the output was not, so the record counts twice and is never lost.
     const second = await start()
-    expect(await second.drained()).toEqual({ k: 2 })
+    expect(await second.drained()).toEqual(state)
     await second.app.stop()
-    expect(await history()).toEqual({ k: [2] })
+    expect(await history()).toEqual({ k: outputs })
   })
 })
 

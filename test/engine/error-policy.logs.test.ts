@@ -40,7 +40,7 @@ describeOnLog('a record that fails', () => {
       const error = await fatalError(wire(world.app()).app)
       expect(error.code).toBe('DECODE_FAILED')
       expect(error.place).toEqual({ group: sums.name, topic: input.name, partition: 0, offset: 1, key: 'bad' })
-      expect(error.message).toContain(`Group ${sums.name} at ${input.name} partition 0 offset 1 (key "bad")`)
+      expect(error.message).toContain(`Processor ${sums.name} at ${input.name} partition 0 offset 1 (key "bad")`)
       expect(await history()).toEqual({ k: [1] })
     }
   })
@@ -71,7 +71,8 @@ describeOnLog('a record that fails', () => {
     }
     const [letter, ...more] = await world.read(sums.deadLetters.name)
     expect(more).toEqual([])
-    expect(letter).toMatchObject({ key: 'bad', value: '{"', timestamp })
+    expect(letter).toMatchObject({ key: 'bad', value: '{"' })
+    expect(letter.timestamp).toBeGreaterThan(timestamp)
     expect(Object.fromEntries(Object.entries(letter.headers).map(([name, value]) => [name, String(value)]))).toEqual({
       id: 'x,y',
       'millrace.error.code': 'DECODE_FAILED',
@@ -80,6 +81,7 @@ describeOnLog('a record that fails', () => {
       'millrace.error.topic': input.name,
       'millrace.error.partition': '0',
       'millrace.error.offset': '1',
+      'millrace.error.timestamp': String(timestamp),
     })
   })
 
@@ -236,7 +238,7 @@ describeOnLog('a record that fails', () => {
       await writer.stop()
 
       const app = world.app()
-      app.processor(group(world.name('g'), { joins: [joined] }).on(input, () => {}))
+      app.processor(group(world.name('g'), { joins: [joined], onError: 'skip' }).on(input, () => {}))
       const error = await fatalError(app)
       expect(error).toMatchObject({ code: 'WRONG_PARTITIONER', place: { topic: name } })
       expect(error.message).toContain("The records there fit 'fnv1a': set that")

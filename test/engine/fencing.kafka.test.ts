@@ -61,7 +61,7 @@ describe.skipIf(!canRunLocalKafka('the fencing tests'))('on the wire', () => {
     await heir.send([['k', 1]])
     expect(await heir.drained()).toEqual({ k: 1 })
     expect([zombie.partitions(), heir.partitions()]).toEqual([[0], []])
-    return { world, zombie, heir, history: made.history }
+    return { world, zombie, heir, history: made.history, start: made.start }
   }
 
   test.each(['Produce', 'TxnOffsetCommit', 'EndTxn'])(
@@ -84,6 +84,22 @@ describe.skipIf(!canRunLocalKafka('the fencing tests'))('on the wire', () => {
       expect(await history()).toEqual({ k: [1, 11, 111, 1111] })
     },
   )
+
+  test('a survivor fences a lost owner whose partition goes to a newcomer', async () => {
+    const { world, heir, start, history } = await ownerAndHeir()
+    const end = freeze('EndTxn')
+    await heir.send([['k', 10]])
+    await end.caught
+    const rejoin = freeze('JoinGroup')
+    // Its id sorts first, so it gets the partition, in the rebalance that drops the owner.
+    const starting = start(world.instance('a-newcomer', HEIR))
+    await rejoin.caught
+    freeze('Heartbeat')
+    const newcomer = await starting
+    expect(await heir.drained()).toEqual({ k: 11 })
+    expect(newcomer.partitions()).toEqual([0])
+    expect(await history()).toEqual({ k: [1, 11] })
+  })
 
   test('the generation alone refuses the commit of a replaced owner', async () => {
     const { zombie, heir, history } = await ownerAndHeir({ heirOf: withoutFencing })

@@ -79,6 +79,7 @@ describeOnLog('an app', () => {
     await first.send([['k', 1]])
     await entered
     await first.app.stop({ timeout: 3000 })
+    expect(world.logged(/offset 0 is still running/)).toBe(true)
     open()
     const second = await start()
     expect(await second.drained()).toEqual({ k: 1 })

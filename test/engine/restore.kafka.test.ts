@@ -1,10 +1,10 @@
 import { deferred } from '@millrace/core'
 import { Kafka, logLevel, Partitioners } from 'kafkajs'
-import { codec, stream, table } from 'millrace'
+import { codec, group, stream, table } from 'millrace'
 import { expect, onTestFinished, test } from 'vitest'
 import { brokers } from '../support/kafka/shared-broker.ts'
 import { until } from '../support/until.ts'
-import { beforeFetches, describeOnLog, entriesOf, World } from '../support/world.ts'
+import { beforeFetches, describeOnLog, entriesOf, intercept, World } from '../support/world.ts'
 import { allAt, counter, ones } from './counter.ts'
 
 /** Begins a transaction with another client, and writes these pairs to partition 0 in it. */
@@ -238,12 +238,82 @@ describeOnLog('a group', () => {
     await expect(wire(world.app()).app.start()).rejects.toThrow(`${input.name} has 8, ${sums.table.name} has 4`)
   })
 
-  test('stops when its changelog is deleted under it', async () => {
+  test('whose table is empty again does not replay either, in any partition', async () => {
     const world = new World()
-    const { start, sums } = counter(world)
-    const { app } = await start(world.app({ housekeepingIntervalMs: 100 }))
-    await world.withAdmin((admin) => admin.deleteTopics({ topics: [sums.table.name] }))
+    const [input, payouts] = ['in', 'payouts'].map((name) => stream(world.name(name), codec.json()))
+    const payer = group(world.name('g'), { table: codec.json(), outputs: [payouts] }).on(input, (ctx, amount) => {
+      if (ctx.key === 'a') ctx.delete()
+      ctx.emit(payouts, ctx.key, amount)
+    })
+    const app = world.app()
+    const emitter = app.emitter(input)
+    app.processor(payer)
+    await app.start()
+    await Promise.all([emitter.emit('a', 5), emitter.emit('abc', 7)])
+    await app.drain()
+    await app.stop()
+    await world.withAdmin((admin) => admin.deleteGroups([payer.name]))
+    const again = world.app()
+    again.processor(payer)
+    await expect(again.start()).rejects.toMatchObject({ code: 'OFFSETS_MISSING' })
+    expect((await world.read(payouts.name)).map(({ value }) => value)).toEqual(['5', '7'])
+  })
+
+  test("restores as far as its offsets vouch for, though a deposed leader's high watermark is lower", async () => {
+    const { world, sums, input } = await afterOneRecord()
+    await world.write(input.name, 0, [['k', '1']])
+    world.deleteStores()
+    const truth = deferred()
+    let lowAnswers = 0
+    const deposed = (real) =>
+      intercept(beforeFetches(({ topic }) => topic === sums.table.name && truth.promise)(real), {
+        async highWatermarks(places, signal) {
+          if (places[0].topic !== sums.table.name || lowAnswers === 6) return real.highWatermarks(places, signal)
+          if (++lowAnswers === 6) truth.resolve()
+          return [0]
+        },
+      })
+    const app = world.interceptedApp({ log: deposed })
+    app.processor(sums)
+    await app.start()
+    await app.drain()
+    expect((await world.read(sums.table.name)).map(({ value }) => value)).toEqual(['1', '2'])
+  })
+
+  test('does not create a deleted changelog anew, and rebuilds from one that someone else has', async () => {
+    const { world, sums, fails, start } = await afterOneRecord()
+    await world.deleteTopic(sums.table.name)
+    await expect(fails()).rejects.toMatchObject({ code: 'STATE_LOST', place: { topic: sums.table.name } })
+    await world.createTopic(sums.table.name, 1, { 'cleanup.policy': 'compact' })
+    await world.write(sums.table.name, 0, [['k', '100']])
+    const { send, drained } = await start()
+    await send([['k', 1]])
+    expect(await drained()).toEqual({ k: 101 })
+    expect(world.logged(/Rebuilding .* created again/)).toBe(true)
+  })
+
+  test.each(['a view', 'its own check'])('stops when %s finds its changelog created again', async (finder) => {
+    const world = new World()
+    const { sums } = counter(world)
+    const app = world.app({ housekeepingIntervalMs: finder === 'a view' ? 600_000 : 100 })
+    if (finder === 'a view') app.view(sums.table)
+    app.processor(sums)
+    await app.start()
+    await world.recreateTopic(sums.table.name, 2, { 'cleanup.policy': 'compact' })
     await expect(app.done).rejects.toMatchObject({ code: 'TOPIC_GONE', place: { topic: sums.table.name } })
+  })
+
+  test('goes on when a broker that is behind does not know its topics', async () => {
+    const world = new World()
+    let behind = false
+    const log = (real) =>
+      intercept(real, {
+        describeTopics: async (names) => (behind ? names.map(() => undefined) : real.describeTopics(names)),
+      })
+    const { send, drained } = await counter(world).start(world.interceptedApp({ log }))
+    behind = true
+    await send([['k', 1]])
+    expect(await drained()).toEqual({ k: 1 })
   })
 
   test('stops when the broker refuses an output, and no offset passes the record', async () => {
@@ -268,7 +338,7 @@ describeOnLog('a group', () => {
     const committed = await world.withLog((log) =>
       log.committedOffsets(made.sums.name, [{ topic: made.input.name, partition: 0 }]),
     )
-    expect([committed, await world.read(made.sums.table.name)]).toEqual([[undefined], []])
+    expect([committed, await world.read(made.sums.table.name)]).toEqual([[0], []])
   })
 })
 

@@ -43,7 +43,7 @@ describeOnLog('topics', () => {
     await world.createTopic(names.input, 4)
     await world.createTopic(names.table, 2)
     await world.createTopic(names.loop, 4, { 'retention.ms': '3600000' })
-    await world.createTopic(names.output, 1)
+    await world.createTopic(names.output, 1, { 'retention.ms': '3600000' })
     const app = world.app({ topics: 'validate' })
     app.processor(definition)
     const error = await app.start().catch((reason) => reason)
@@ -57,6 +57,19 @@ describeOnLog('topics', () => {
       `${names.joined} does not exist. Create it with 4 partitions and cleanup.policy=compact.`,
     ])
     expect(await world.withLog((log) => log.describeTopics([names.joined]))).toEqual([undefined])
+  })
+
+  test("that lack a setting of their definition are warned of, or refused by 'validate'", async () => {
+    const world = new World()
+    const events = stream(world.name('events'), codec.json(), { settings: { 'retention.ms': -1 } })
+    await world.createTopic(events.name, 1, { 'retention.ms': '3600000' })
+    const difference = /has retention.ms=3600000, but is defined with -1/
+    const [lenient, strict] = [world.app(), world.app({ topics: 'validate' })]
+    for (const app of [lenient, strict]) app.emitter(events)
+    await lenient.start()
+    await lenient.stop()
+    expect(world.logged(difference)).toBe(true)
+    await expect(strict.start()).rejects.toThrow(difference)
   })
 
   test('that are not co-partitioned are refused before anything is created', async () => {

@@ -164,6 +164,19 @@ describeOnLog('an emitter', () => {
     expect(await world.read(definition.name)).toHaveLength(100)
   })
 
+  test('writes a value as it was at the call, also while the app starts', async () => {
+    const world = new World()
+    const definition = table(world.name('t'), codec.json())
+    const app = world.app()
+    const emitter = app.emitter(definition)
+    const started = app.start()
+    const reused = { n: 0 }
+    const emits = [1, 2].map((n) => emitter.emit('k', Object.assign(reused, { n })))
+    await Promise.all([started, ...emits])
+    await app.stop()
+    expect((await world.read(definition.name)).map(({ value }) => value)).toEqual(['{"n":1}', '{"n":2}'])
+  })
+
   test('refuses a bad record by itself, and goes on', async () => {
     const world = new World()
     const app = world.app()

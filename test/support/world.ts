@@ -90,9 +90,13 @@ export class World {
     return use(admin).finally(() => admin.disconnect())
   }
 
-  async recreateTopic(name: string, partitions: number, settings = {}) {
+  async deleteTopic(name: string) {
     await this.withAdmin((admin) => admin.deleteTopics({ topics: [name] }))
     await this.withLog((log) => until('the deletion', async () => !(await log.describeTopics([name]))[0]))
+  }
+
+  async recreateTopic(name: string, partitions: number, settings = {}) {
+    await this.deleteTopic(name)
     await this.createTopic(name, partitions, settings)
   }
 

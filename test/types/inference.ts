@@ -34,6 +34,9 @@ function onOrder(ctx: ContextOf<typeof base>, order: Order): void {
   ctx.emit(receipts, ctx.key, order.id, { headers: ctx.headers })
   ctx.emit(rates, 1n, null)
   ctx.loopback('other', { cents: 1 })
+  const { setValue } = ctx
+  // @ts-expect-error: a method needs its context
+  setValue(1n)
   // @ts-expect-error: not among the outputs
   ctx.emit(undeclared, 'k', 'v')
   // @ts-expect-error: the wrong value for this output

@@ -16,6 +16,7 @@ export type {
   Partitioner,
   Position,
   RangeOptions,
+  Sink,
   StopOptions,
   Stream,
   Table,
@@ -23,6 +24,7 @@ export type {
   ValueOf,
   View,
   ViewChange,
+  ViewEntry,
 } from '#core'
 export { codec, group, MillraceError, stream, table } from '#core'
 export { type AppOptions, createApp } from './create-app.ts'

@@ -41,8 +41,17 @@ test('codec.json refuses what JSON would silently change', () => {
   const { encode } = codec.json()
   expect(() => encode({ rows: [{ sum: 1 / 0 }] })).toThrow('Infinity at value.rows.0.sum')
   expect(() => encode({ seen: new Set([1]) })).toThrow('at value.seen')
+  for (const lost of [new Error('x'), /x/, new Date(Number.NaN)])
+    expect(() => encode({ lost })).toThrow('at value.lost')
   expect(() => encode(() => {})).toThrow('JSON cannot hold')
   expect(encode({ none: null, empty: {}, text: 'null' }).toString()).toBe('{"none":null,"empty":{},"text":"null"}')
+})
+
+test('codec.json refuses to write what its validator would change on every read', () => {
+  const cents = codec.json(z.object({ n: z.number().transform((n) => n * 100) }))
+  expect(cents.decode(Buffer.from('{"n":1}'))).toEqual({ n: 100 })
+  expect(() => cents.encode({ n: 100 })).toThrow('changes the value each time it is read')
+  expect(codec.json(z.string().trim()).encode(' a').toString()).toBe('" a"')
 })
 
 test('codec.json checks both directions with a Standard Schema, and names the field', () => {

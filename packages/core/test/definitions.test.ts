@@ -32,6 +32,8 @@ test.each([
   [() => group('g', { retry: {} }), 'retry needs attempts'],
   [() => group('g', { deadLetterTopic: 'dead' }), 'onError is not "dead-letter"'],
   [() => group('g').on('in', handler), '.on() takes stream(...) definitions'],
+  [() => group('g').on(table('t', text), handler), "give it stream('t', codec.nullable(...))"],
+  [() => group('g').on(input, function* () {}), 'a generator would never run'],
   [() => group('g').on(input), 'a handler is a function'],
   [() => group('g').on(input, handler).on(input, handler), 'in is among its inputs twice'],
   [() => group('g').onLoop(handler), 'needs a loop'],

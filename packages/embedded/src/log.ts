@@ -114,6 +114,12 @@ class EmbeddedLog implements Log {
     return partitions.map((partition) => offsets?.get(partitionKey(partition))?.offset)
   }
 
+  /** None are kept: this log has no replicas, and its topics cannot be deleted. */
+  async commitNotes(_group: string, partitions: readonly TopicPartition[], signal?: AbortSignal): Promise<string[]> {
+    this.#life.check(signal)
+    return partitions.map(() => '')
+  }
+
   async trim(positions: readonly Position[], signal?: AbortSignal): Promise<void> {
     const { state, committer } = this.#core(signal)
     const trims = barePositions(positions).filter((position) => {

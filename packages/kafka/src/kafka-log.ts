@@ -73,6 +73,14 @@ export class KafkaLog implements Log {
     partitions: readonly TopicPartition[],
     signal?: AbortSignal,
   ): Promise<(number | undefined)[]> {
+    return this.#commits(group, partitions, signal).then((commits) => commits.map((commit) => commit?.offset))
+  }
+
+  commitNotes(group: string, partitions: readonly TopicPartition[], signal?: AbortSignal): Promise<string[]> {
+    return this.#commits(group, partitions, signal).then((commits) => commits.map((commit) => commit?.metadata ?? ''))
+  }
+
+  #commits(group: string, partitions: readonly TopicPartition[], signal: AbortSignal | undefined) {
     return this.#each(partitions, signal, (partition, signal) => this.#offsets.committed(group, partition, signal))
   }
 

@@ -20,7 +20,10 @@ export async function drain({ runtime, needs, runners, copies }: Drainable, sign
   await checkTopicsUnchanged(runtime, needs, signal)
   const inputs = [...new Set(runners.flatMap((runner) => runner.plan.inputs.map((input) => input.name)))]
   const measure = async (): Promise<Ends> => {
-    const endsOf = (topic: string) => runtime.watermarks.of(topic, upTo(runtime.topic(topic).partitions), signal)
+    const endsOf = (topic: string) => {
+      const places = upTo(runtime.topic(topic).partitions).map((partition) => ({ topic, partition }))
+      return runtime.log.highWatermarks(places, signal)
+    }
     return new Map(await Promise.all(inputs.map(async (topic) => [topic, await endsOf(topic)] as const)))
   }
 

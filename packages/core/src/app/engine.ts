@@ -2,7 +2,6 @@ import { Preparer } from '../codecs/preparer.ts'
 import type { AnyTable, AnyTopic } from '../definitions/topic.ts'
 import { messageOf } from '../errors.ts'
 import { Fetcher } from '../fetch/fetcher.ts'
-import { Watermarks } from '../fetch/watermarks.ts'
 import type { Log } from '../log/log.ts'
 import type { Logger } from '../logger.ts'
 import type { TopicEmitter } from '../produce/emitter.ts'
@@ -137,7 +136,6 @@ export class Engine {
       announce,
       fail: (error) => (signal.aborted ? undefined : fail(error)),
       preparer: new Preparer(logger),
-      watermarks: new Watermarks(log),
       tableFetcher: new Fetcher(log, settings.fetchBytes),
       cacheBudget: this.cacheBudget,
       topic: (name) => declared(topics, name),

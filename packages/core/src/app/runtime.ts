@@ -1,6 +1,5 @@
 import type { Preparer } from '../codecs/preparer.ts'
 import type { Fetcher } from '../fetch/fetcher.ts'
-import type { Watermarks } from '../fetch/watermarks.ts'
 import type { Log } from '../log/log.ts'
 import type { Logger } from '../logger.ts'
 import type { OpenStore } from '../store/store.ts'
@@ -19,7 +18,6 @@ export interface Runtime {
   readonly instanceId: string
   readonly openStore: OpenStore
   readonly preparer: Preparer
-  readonly watermarks: Watermarks
   /** Apart from the inputs' fetchers: inputs wait for tables, so tables must never wait for inputs. */
   readonly tableFetcher: Fetcher
   readonly cacheBudget: CacheBudget

@@ -17,8 +17,7 @@ export function json<T = unknown>(this: JsonCheck<T>, schema?: StandardSchemaV1<
   const decode = (text: string): T => (schema ? validated(schema, JSON.parse(text)) : JSON.parse(text))
   const encode = (value: T): string => {
     const text = stringify(value)
-    // Checks what a reader will get, so that nothing is written that cannot be read.
-    if (schema) decode(text)
+    if (schema) checkReadable(text, decode)
     return text
   }
   const encodeKey = (key: T): string => JSON.stringify(JSON.parse(encode(key)), sortFields)
@@ -31,6 +30,13 @@ export function json<T = unknown>(this: JsonCheck<T>, schema?: StandardSchemaV1<
     },
     { text: { encode, decode }, encodeKey },
   )
+}
+
+/** A value is decoded each time it is read and written back, so a validator that keeps changing it would compound. */
+function checkReadable(text: string, decode: (text: string) => unknown): void {
+  const once = JSON.stringify(decode(text))
+  if (once === text || JSON.stringify(decode(once)) === once) return
+  throw new TypeError('the validator changes the value each time it is read. Transform it in a handler instead')
 }
 
 function stringify(value: unknown): string {
@@ -46,8 +52,10 @@ function stringify(value: unknown): string {
 
 function findLoss(value: unknown): { value: unknown; path: string } | undefined {
   if (typeof value === 'number') return Number.isFinite(value) ? undefined : { value, path: '' }
+  if (value instanceof Date && Number.isNaN(value.getTime())) return { value, path: '' }
   if (typeof value !== 'object' || value === null || 'toJSON' in value) return undefined
-  if (value instanceof Map || value instanceof Set || value instanceof Promise) return { value, path: '' }
+  const isRecord = Array.isArray(value) || Object.prototype.toString.call(value) === '[object Object]'
+  if (!isRecord) return { value, path: '' }
   for (const field in value) {
     const lost = findLoss((value as Record<string, unknown>)[field])
     if (lost) return { value: lost.value, path: `.${field}${lost.path}` }

@@ -1,16 +1,30 @@
 import { MillraceError } from '../errors.ts'
-import type { Producer, TransactionalProducer } from '../log/producer.ts'
+import { notedOffsets, type Producer, type TransactionalProducer } from '../log/producer.ts'
 
-/** Commits without a transaction: the offsets follow the acknowledgement of every record, so they never pass one. */
-export function atLeastOnce(producer: Producer, sessionTimeoutMs: number): TransactionalProducer {
+/**
+ * Commits without a transaction, in three steps that each wait for the one before: outputs, changelog, offsets. State
+ * that got ahead of its outputs would make a handler skip them when it runs again.
+ */
+export function atLeastOnce(
+  producer: Producer,
+  changelog: string | undefined,
+  sessionMs: number,
+): TransactionalProducer {
   return {
-    async commit({ batches, offsets, lease }) {
-      // Nothing fences these writes, so a member that may have been replaced holds them back itself.
-      if (lease.lost || Date.now() - lease.confirmedAt > sessionTimeoutMs) {
-        throw new MillraceError('COMMIT_INTERRUPTED', 'The group has not confirmed this member within its session.')
+    async commit(transaction) {
+      const { batches, lease } = transaction
+      const baseOffsets = batches.map(() => 0)
+      for (const toChangelog of [false, true]) {
+        // Nothing fences these writes, so a member that may have been replaced holds them back itself.
+        if (lease.lost || Date.now() - lease.confirmedAt > sessionMs) {
+          throw new MillraceError('COMMIT_INTERRUPTED', 'The group has not confirmed this member within its session.')
+        }
+        const sends = batches.map(async (batch, index) => {
+          if ((batch.topic === changelog) === toChangelog) baseOffsets[index] = await producer.send(batch)
+        })
+        await Promise.all(sends)
       }
-      const baseOffsets = await Promise.all(batches.map((batch) => producer.send(batch)))
-      await lease.commitOffsets(offsets)
+      await lease.commitOffsets(notedOffsets(transaction, baseOffsets))
       return baseOffsets
     },
     close: () => producer.close(),

@@ -8,6 +8,7 @@ import { abortable, childController, coalesce, ignore } from '../util/async.ts'
 import { at } from '../util/numbers.ts'
 import type { WorkerHost } from '../worker/partition-worker.ts'
 import { atLeastOnce } from './at-least-once.ts'
+import { formatMark } from './changelog-mark.ts'
 import { Outbox } from './outbox.ts'
 
 export interface CommitterOptions {
@@ -15,6 +16,7 @@ export interface CommitterOptions {
   readonly lease: Lease
   readonly store: Store
   readonly transactional: boolean
+  readonly changelog: string | undefined
   onCommit(): void
 }
 
@@ -48,7 +50,7 @@ export class Committer {
     )
     this.connected = options.transactional
       ? runtime.log.transactionalProducer({ transactionalId, timeoutMs, compression }, this.#ended.signal)
-      : Promise.resolve(atLeastOnce(runtime.log.producer({ compression }), sessionTimeoutMs))
+      : Promise.resolve(atLeastOnce(runtime.log.producer({ compression }), options.changelog, sessionTimeoutMs))
     this.connected.catch(ignore)
   }
 
@@ -89,7 +91,7 @@ export class Committer {
   }
 
   async #commit(signal: AbortSignal): Promise<void> {
-    const { lease, store, transactional, onCommit } = this.#options
+    const { lease, store, onCommit } = this.#options
     const producer = await this.connected
 
     // Nothing is awaited between these lines, so the records, the changed entries and the offsets are one cut.
@@ -103,8 +105,10 @@ export class Committer {
 
     const offsets = sealed.flatMap((work) => work.offsets)
     if (offsets.length > 0) {
-      const baseOffsets = await abortable(producer.commit({ batches, offsets, lease }), signal)
-      noteChangelogOffsets(sealed, batches, baseOffsets, transactional)
+      const notes = (baseOffsets: readonly number[]) => this.#marks(this.#changelogEnds(sealed, batches, baseOffsets))
+      const baseOffsets = await abortable(producer.commit({ batches, offsets, lease, notes }), signal)
+      const ends = this.#changelogEnds(sealed, batches, baseOffsets)
+      for (const { partition, table } of sealed) if (table) table.offset = ends.get(partition) ?? table.offset
       onCommit()
     }
 
@@ -116,23 +120,29 @@ export class Committer {
     }
     for (const work of sealed) work.finish()
   }
-}
 
-function noteChangelogOffsets(
-  sealed: readonly SealedWork[],
-  batches: readonly OutgoingBatch[],
-  baseOffsets: readonly number[],
-  transactional: boolean,
-): void {
-  const tables = new Map(sealed.map((work) => [work.partition, work.table]))
-  for (const [index, { topic, partition, count }] of batches.entries()) {
-    const table = tables.get(partition)
-    if (table?.topic !== topic) continue
-    const base = at(baseOffsets, index)
-    // Without transactions there are no markers, so a gap is another writer's records, which the store lacks.
-    if (!transactional && base !== table.offset) {
-      throw new MillraceError('COMMIT_INTERRUPTED', `Someone else wrote to ${topic} partition ${partition}.`)
+  /** For each task's partition, the offset after its last changelog record. */
+  #changelogEnds(sealed: readonly SealedWork[], batches: readonly OutgoingBatch[], baseOffsets: readonly number[]) {
+    const { changelog, transactional } = this.#options
+    const ends = new Map(sealed.flatMap(({ partition, table }) => (table ? [[partition, table.offset] as const] : [])))
+    for (const [index, { topic, partition, count }] of batches.entries()) {
+      if (topic !== changelog) continue
+      const base = at(baseOffsets, index)
+      const expected = ends.get(partition) ?? 0
+      // Without transactions there are no markers, so a gap is another writer's records, which the store lacks.
+      if (base < expected || (base > expected && !transactional)) {
+        const problem = `${topic} partition ${partition} was at offset ${base}, where this instance had left it at ${expected}.`
+        throw new MillraceError('COMMIT_INTERRUPTED', problem)
+      }
+      ends.set(partition, base + count)
     }
-    table.offset = base + count
+    return ends
+  }
+
+  #marks(ends: ReadonlyMap<number, number>): Map<number, string> {
+    const { changelog, host } = this.#options
+    if (changelog === undefined) return new Map()
+    const topicId = host.runtime.topic(changelog).id
+    return new Map([...ends].map(([partition, offset]) => [partition, formatMark({ topicId, offset })]))
   }
 }

@@ -22,11 +22,12 @@ export interface Edges {
 
 /** Makes the use of an undeclared edge a compile error that reads as a sentence. */
 type Declared<Edge, Then, Otherwise extends string> = [Edge] extends [never] ? Otherwise : Then
-type NeedsTable<E extends Edges> = Declared<E['value'], unknown, 'This group declares no table'>
+type NeedsTable<E extends Edges> = Declared<E['value'], object, 'This group declares no table'>
 
 /**
  * A handler's access to its record and its group. Nothing takes effect unless the handler succeeds. Every method throws
- * UNDECLARED_EDGE for an edge that the group lacks, and CONTEXT_EXPIRED once the handler has settled.
+ * UNDECLARED_EDGE for an edge that the group lacks, and CONTEXT_EXPIRED once the handler has settled. They are methods:
+ * call them on `ctx`.
  */
 export interface Context<E extends Edges = Edges> {
   readonly key: E['key']
@@ -44,14 +45,19 @@ export interface Context<E extends Edges = Edges> {
   /** Removes this key from the group table. */
   delete(this: NeedsTable<E>): void
   /** A joined table's value at this key, or `undefined`. */
-  join<T extends Declared<E['join'], E['join'], 'This group declares no joins'>>(table: T): ValueOf<T> | undefined
+  join<T extends Declared<E['join'], E['join'], 'This group declares no joins'>>(
+    this: object,
+    table: T,
+  ): ValueOf<T> | undefined
   /** A looked-up table's value at any key, or `undefined`. */
   lookup<T extends Declared<E['lookup'], E['lookup'], 'This group declares no lookups'>>(
+    this: object,
     table: T,
     key: KeyOf<T>,
   ): ValueOf<T> | undefined
   /** Writes a record to an output. Throws ENCODE_FAILED or RECORD_TOO_LARGE. */
   emit<T extends Declared<E['output'], E['output'], 'This group declares no outputs'>>(
+    this: object,
     output: T,
     key: KeyOf<T>,
     value: Writable<T>,
@@ -59,7 +65,7 @@ export interface Context<E extends Edges = Edges> {
   ): void
   /** Sends a value to this group's `onLoop` handler at another key. Throws as `emit` does. */
   loopback(
-    this: Declared<E['loop'], unknown, 'This group declares no loop'>,
+    this: Declared<E['loop'], object, 'This group declares no loop'>,
     key: NonNullable<E['key']>,
     value: E['loop'],
     options?: EmitOptions,

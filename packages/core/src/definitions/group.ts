@@ -1,3 +1,4 @@
+import { types } from 'node:util'
 import type { Codec } from '../codecs/codec.ts'
 import { checkOptions, isObject } from '../util/options.ts'
 import { preview } from '../util/preview.ts'
@@ -9,6 +10,7 @@ import {
   type AnyTable,
   checkName,
   isStream,
+  isTable,
   type KeyOf,
   type Stream,
   type Table,
@@ -95,6 +97,7 @@ function defineGroup(graph: GroupGraph): AnyGroup {
   const { name, options, inputs, loopHandler } = graph
   const checkHandler = (handler: unknown): void => {
     if (typeof handler !== 'function') throw invalidGroup(name, `a handler is a function, not ${preview(handler)}.`)
+    if (types.isGeneratorFunction(handler)) throw invalidGroup(name, 'a generator would never run. Use ctx.emit().')
   }
   return Object.freeze({
     kind: 'group',
@@ -104,6 +107,14 @@ function defineGroup(graph: GroupGraph): AnyGroup {
     [graphKey]: graph,
     on(streams: AnyStream | readonly AnyStream[], handler: AnyHandler) {
       const added = [streams].flat()
+      const table = added.find((topic): boolean => isTable(topic))
+      if (table) {
+        const instead = `stream('${table.name}', codec.nullable(...))`
+        throw invalidGroup(
+          name,
+          `.on() takes streams. To handle the changes of table ${table.name}, give it ${instead}.`,
+        )
+      }
       if (added.length === 0 || !added.every(isStream)) {
         throw invalidGroup(name, `.on() takes stream(...) definitions, but got ${preview(streams)}.`)
       }

@@ -12,6 +12,11 @@ export interface Position extends TopicPartition {
   readonly offset: number
 }
 
+export interface NotedPosition extends Position {
+  /** Kept with a committed offset, as Kafka's offset metadata. */
+  readonly note?: string | undefined
+}
+
 export interface TopicInfo {
   /** Changes when the topic is deleted and created again. */
   readonly id: string
@@ -59,6 +64,11 @@ export interface Log {
     partitions: readonly TopicPartition[],
     signal?: AbortSignal,
   ): Promise<(number | undefined)[]>
+  /**
+   * The notes beside stable offsets; empty where there is none. They guard against faults of replication and against
+   * deleted topics, so a log that has neither need not keep them.
+   */
+  commitNotes(group: string, partitions: readonly TopicPartition[], signal?: AbortSignal): Promise<string[]>
   /** Deletes the records below each position. */
   trim(positions: readonly Position[], signal?: AbortSignal): Promise<void>
 

@@ -1,5 +1,5 @@
 import type { MillraceError } from '../errors.ts'
-import type { Position } from './log.ts'
+import type { NotedPosition } from './log.ts'
 
 /** What a member tells the leader. `data` is opaque to the log. */
 export interface Subscription {
@@ -30,7 +30,7 @@ export interface Lease {
   /** When the request was sent whose answer last showed this member to be in the group, in epoch milliseconds. */
   readonly confirmedAt: number
   /** Commits outside a transaction. Rejects with COMMIT_INTERRUPTED once the lease is lost. */
-  commitOffsets(offsets: readonly Position[]): Promise<void>
+  commitOffsets(offsets: readonly NotedPosition[]): Promise<void>
 }
 
 export interface GroupRequest {

@@ -1,4 +1,4 @@
-import type { Position, TopicPartition } from './log.ts'
+import type { NotedPosition, Position, TopicPartition } from './log.ts'
 import type { Lease } from './membership.ts'
 
 export type Compression = 'none' | 'gzip' | 'snappy' | 'lz4' | 'zstd'
@@ -33,6 +33,13 @@ export interface Transaction {
   /** Sent after every batch is acknowledged. Never empty: they are what fences a former owner. */
   readonly offsets: readonly Position[]
   readonly lease: Lease
+  /** The note for the offsets of each partition number, given where the batches landed. */
+  notes?(baseOffsets: readonly number[]): ReadonlyMap<number, string>
+}
+
+export function notedOffsets(transaction: Transaction, baseOffsets: readonly number[]): NotedPosition[] {
+  const notes = transaction.notes?.(baseOffsets)
+  return transaction.offsets.map((position) => ({ ...position, note: notes?.get(position.partition) }))
 }
 
 export interface TransactionalProducer {

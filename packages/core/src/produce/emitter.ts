@@ -17,7 +17,7 @@ export interface Emitter<T extends AnyTopic = AnyTopic> {
   delete(key: KeyOf<T>, options?: EmitOptions): Promise<Position>
   /** Back-pressure: resolves when less than `pendingBytes` waits for the log. Await it between emits that you do not await. */
   ready(): Promise<void>
-  /** Resolves once the log has every record emitted so far, and rejects if it refuses one of them. */
+  /** Waits for every record that is on its way, and rejects if the log refuses one. Each `emit` reports its own fault too. */
   flush(): Promise<void>
 }
 
@@ -43,6 +43,17 @@ interface Connection {
 }
 
 type MakeRecord = (destination: Destination) => AddressedRecord
+
+const UNKNOWN_TOPIC = { owned: false, id: '', partitions: 1, maxBatchBytes: Number.POSITIVE_INFINITY, tombstoneMs: 0 }
+
+/** Encodes before the topic is known, since the caller may change its value afterwards. A codec to prepare must wait. */
+function encodeAhead(definition: AnyTopic, make: MakeRecord): MakeRecord {
+  if (definition.key.prepare || definition.value.prepare) return make
+  const { key, value, headers, timestamp } = make(
+    new Destination({ ...definition, partitioner: 'murmur2' }, UNKNOWN_TOPIC),
+  )
+  return (destination) => destination.encoded(key, value, headers, timestamp)
+}
 
 export class TopicEmitter<T extends AnyTopic> implements Emitter<T> {
   readonly #definition: T
@@ -107,12 +118,13 @@ export class TopicEmitter<T extends AnyTopic> implements Emitter<T> {
   }
 
   #write(make: MakeRecord): Promise<Position> {
-    if (this.#early) {
-      const result = deferred<Position>()
-      this.#early.push({ make, result })
-      return result.promise.then((position) => position)
-    }
     try {
+      if (this.#early) {
+        const result = deferred<Position>()
+        this.#early.push({ make: encodeAhead(this.#definition, make), result })
+        // A promise of the caller's own, so that a rejection which nobody handles is reported.
+        return result.promise.then((position) => position)
+      }
       if (this.#refusal || !this.#connection) throw this.#refusal ?? this.#notStarted()
       return this.#append(make(this.#connection.destination), this.#connection.producer)
     } catch (error) {

@@ -15,6 +15,6 @@ export function recordError(
   const { offset } = cursor
   const key = keys.show(cursor)
   const record = `${topic} partition ${partition} offset ${offset} (${key === undefined ? 'no key' : `key ${preview(key)}`})`
-  const message = `${group ? `Group ${group} at` : 'At'} ${record}: ${problem.replace(/\.$/, '')}.`
+  const message = `${group ? `Processor ${group} at` : 'At'} ${record}: ${problem.replace(/\.$/, '')}.`
   return new MillraceError(code, message, { group, topic, partition, offset, key, cause })
 }

@@ -49,6 +49,7 @@ export class Cache {
   readonly #budget: CacheBudget
   readonly #entries = new Map<string, CacheEntry>()
   #hand: Iterator<CacheEntry> | undefined
+  #closed = false
 
   constructor(budget: CacheBudget) {
     this.#budget = budget
@@ -65,6 +66,8 @@ export class Cache {
   add(id: string, packed: string | undefined): CacheEntry {
     this.#budget.enforce()
     const entry: CacheEntry = { id, packed, pins: 0, used: false, dirty: false, timestamp: 0 }
+    // A handler that was left behind may still read.
+    if (this.#closed) return entry
     this.#entries.set(id, entry)
     this.#grow(entryBytes(entry))
     return entry
@@ -97,6 +100,7 @@ export class Cache {
   }
 
   close(): void {
+    this.#closed = true
     this.clear()
     this.#budget.caches.delete(this)
   }

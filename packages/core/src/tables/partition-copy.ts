@@ -3,6 +3,7 @@ import { mergeNeeds, needsOfFetched } from '../codecs/preparer.ts'
 import { type Place, placeWith } from '../definitions/partitioners.ts'
 import type { AnyTopic } from '../definitions/topic.ts'
 import { messageOf } from '../errors.ts'
+import type { Position } from '../log/log.ts'
 import type { Fetched } from '../log/reader.ts'
 import { RecordCursor } from '../records/cursor.ts'
 import { recordError } from '../records/record-error.ts'
@@ -17,6 +18,7 @@ const RECORDS_PER_WRITE = 4096
 const BYTES_PER_WRITE = 1024 * 1024
 /** An idle reader hears from the log about once a second, so a shorter absence than this cannot be told from none. */
 const SHORTEST_ABSENCE_MS = 10_000
+const BLOCKED_AFTER_MS = 5000
 
 export interface Change {
   readonly id: string
@@ -39,6 +41,8 @@ export interface CopyTarget {
   /** After each write to the store, in the same turn as the checkpoint moves. */
   onWritten(changes: readonly Change[]): void
   onKeyless(cursor: RecordCursor): void
+  /** Someone's open transaction has held the copy back for a while. */
+  onBlocked(position: Position): void
 }
 
 /** Thrown when tombstones that a copy has yet to read may have been compacted away. */
@@ -53,6 +57,7 @@ export class PartitionCopy {
   #stored: Checkpoint
   #needs: Checkpoint['needs']
   #caughtUpAt: number
+  #unblockedAt = Date.now()
   /** A high watermark seen at some time. Reaching it is being caught up as of then, even if the topic never rests. */
   #chasing: { offset: number; at: number } | undefined
   #writing: Promise<void> = Promise.resolve()
@@ -92,6 +97,9 @@ export class PartitionCopy {
     const { tombstoneMs } = this.#target.facts
     const moved = fetched.nextOffset > fetched.offset
     if (moved && heardAt - this.#caughtUpAt > Math.max(tombstoneMs, SHORTEST_ABSENCE_MS)) throw new FellBehind()
+
+    if (moved || fetched.nextOffset >= fetched.highWatermark) this.#unblockedAt = heardAt
+    else if (heardAt - this.#unblockedAt > BLOCKED_AFTER_MS) this.#target.onBlocked(fetched)
 
     const cursor = new RecordCursor(fetched)
     let changes: Change[] = []

@@ -4,9 +4,10 @@ import { NO_NEEDS } from '../codecs/preparer.ts'
 import { keyFormatName } from '../definitions/group-graph.ts'
 import type { AnyTable } from '../definitions/topic.ts'
 import { hasCode, MillraceError } from '../errors.ts'
+import type { TopicPartition } from '../log/log.ts'
 import type { Keyspace, Store } from '../store/store.ts'
 import { awaitRecreated } from '../topics/watch.ts'
-import { childController, delay } from '../util/async.ts'
+import { abortable, childController, coalesce, delay } from '../util/async.ts'
 import { Condition } from '../util/condition.ts'
 import { at, sum } from '../util/numbers.ts'
 import { throttledWarning } from '../util/throttled-warning.ts'
@@ -47,6 +48,8 @@ export class TableCopy {
   readonly #scope: AbortController
   readonly #moved = new Condition()
   readonly #running: Promise<void>
+  /** Never older than the call, and shared by all the tasks that wait for a lookup. */
+  readonly #askEnds = coalesce(() => this.#runtime.log.highWatermarks(this.#places(), this.#scope.signal))
   #parts: PartitionCopy[] = []
   #restore: { readonly ends: number[]; readonly progress: RestoreProgress } | undefined
 
@@ -81,11 +84,15 @@ export class TableCopy {
     }
   }
 
-  /** Gives each partition's checkpoint as stored. */
+  /** Each partition's, as stored. */
+  checkpoints(): Checkpoint[] {
+    return this.#parts.map((part) => part.checkpoint)
+  }
+
   async stop(): Promise<Checkpoint[]> {
     this.#scope.abort()
     await this.#running
-    return this.#parts.map((part) => part.checkpoint)
+    return this.checkpoints()
   }
 
   async #run(): Promise<void> {
@@ -114,7 +121,7 @@ export class TableCopy {
     const topic = this.definition.name
     if (hasCode(error, 'OFFSET_OUT_OF_RANGE')) return 'the topic no longer holds the offset that it had reached'
     // A group must not carry on from nothing when its own state is deleted under it.
-    if (hasCode(error, 'TOPIC_GONE') && this.#options.purpose !== 'changelog') return DELETED
+    if (hasCode(error, 'TOPIC_GONE') && !this.#runtime.topic(topic).owned) return DELETED
     if (!(error instanceof FellBehind)) throw error
     if (!alreadyTooSlow) return AWAY_TOO_LONG
     throw new MillraceError(
@@ -128,10 +135,9 @@ export class TableCopy {
     const runtime = this.#runtime
     const { definition, partitions, store, keyspace, group } = this.#options
     const facts = runtime.topic(definition.name)
-    const places = partitions.map((partition) => ({ topic: definition.name, partition }))
     const slots = partitions.map((partition) => new CheckpointSlot(store, keyspace, partition))
     const stored = slots.map((slot) => slot.read()).filter((checkpoint) => checkpoint !== undefined)
-    const starts = await runtime.log.startOffsets(places, signal)
+    const starts = await runtime.log.startOffsets(this.#places(), signal)
     const ends = await this.#ends(signal)
     const identity = { topicId: facts.id, keyFormat: keyFormatName(definition.key) }
     const subject = { table: definition.name, group, partitions }
@@ -186,6 +192,11 @@ export class TableCopy {
       prepare: ({ needs }, signal) => this.#runtime.preparer.meet(definition, needs, signal),
       onKeyless: ({ fetched: { topic, partition }, offset }) =>
         warn({ topic, partition, offset }, `A record without a key is no part of table ${topic}, and is passed over`),
+      onBlocked: ({ topic, partition, offset }) =>
+        warn(
+          { topic, partition, offset },
+          `The copy of ${topic} waits for a transaction that is open at offset ${offset} of partition ${partition}`,
+        ),
       onWritten: (changes) => {
         for (const observer of this.observers) observer.changed(changes)
         this.#noteProgress()
@@ -216,8 +227,12 @@ export class TableCopy {
     this.#moved.changed()
   }
 
+  #places(): TopicPartition[] {
+    return this.#options.partitions.map((partition) => ({ topic: this.definition.name, partition }))
+  }
+
   #ends(signal: AbortSignal): Promise<number[]> {
-    return this.#runtime.watermarks.of(this.definition.name, this.#options.partitions, signal)
+    return abortable(this.#askEnds(), signal)
   }
 
   #leftTo(ends: readonly number[]): number {

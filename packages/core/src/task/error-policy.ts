@@ -48,7 +48,8 @@ export class ErrorPolicy {
       this.#report(error, 'retry', 'retried')
       return backoffMs(retries, retry.delayMs ?? 100, retry.maxDelayMs ?? 30_000)
     }
-    if (onError === 'stop') throw error
+    // A wrong partitioner fails most records, and through no fault of theirs.
+    if (onError === 'stop' || (onError === 'skip' && failure.code === 'WRONG_PARTITIONER')) throw error
 
     const effects = new Effects('')
     if (deadLetters) effects.write(deadLetter(deadLetters, error, input, cursor))
@@ -79,10 +80,12 @@ function deadLetter(to: Destination, error: MillraceError, input: BoundInput, cu
     'millrace.error.topic': topic,
     'millrace.error.partition': String(partition),
     'millrace.error.offset': String(offset),
+    'millrace.error.timestamp': String(cursor.timestamp),
   })
   const headers: HeaderEntry[] = [...decodeHeaderEntries(cursor.headers()), ...cause]
   try {
-    return to.encoded(cursor.key(), cursor.value(), encodeHeaders(headers), cursor.timestamp)
+    // Stamped now: retention would take the dead letter of an old record at once.
+    return to.encoded(cursor.key(), cursor.value(), encodeHeaders(headers), Date.now())
   } catch (refusal) {
     if (!hasCode(refusal, 'RECORD_TOO_LARGE')) throw refusal
     const problem = `its dead letter does not fit. ${refusal.message}`

@@ -13,13 +13,15 @@ export function planGroup(graph: GroupGraph): WorkerPlan {
   const user = `group ${name}`
   const uses = (role: TopicUse['role'], topics: readonly (AnyTopic | undefined)[], copartitionSet?: string) =>
     topics.flatMap((definition): TopicUse[] => (definition ? [{ definition, user, role, copartitionSet }] : []))
+  const inputs = consumedInputs(graph).map((input) => input.stream)
+  const vouchedBy = { group: name, inputs: inputs.map((input) => input.name) }
   return {
     kind: 'group',
     name,
-    inputs: consumedInputs(graph).map((input) => input.stream),
+    inputs,
     topics: [
       ...uses('read', [...graph.inputs.map((input) => input.stream), ...graph.joins], user),
-      ...uses('changelog', [graph.table], user),
+      ...uses('changelog', [graph.table], user).map((use) => ({ ...use, vouchedBy })),
       ...uses('loop', [graph.loop], user),
       ...uses('copy', graph.lookups),
       ...uses('write', [...graph.outputs, graph.deadLetters]),

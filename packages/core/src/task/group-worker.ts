@@ -1,3 +1,4 @@
+import { parseMarks } from '../commit/changelog-mark.ts'
 import { Committer } from '../commit/committer.ts'
 import type { GroupGraph } from '../definitions/group-graph.ts'
 import type { Lease } from '../log/membership.ts'
@@ -71,15 +72,9 @@ export class GroupWorker implements PartitionWorker {
 
     // In this order: once the offsets are stable, the high watermark covers every change that they vouch for.
     const inputs = this.#edges.inputs.map(({ stream }) => ({ topic: stream.name, partition }))
-    const committed = await runtime.log.committedOffsets(graph.name, inputs, signal)
-    const checkpoint = await state.takeOver(signal)
-
-    const keyspace = graph.table && this.#store.keyspace(tableKeyspace(partition))
-    const offsets = await startOffsets(runtime, graph, { inputs, committed, table: keyspace }, signal)
-    // Without a transaction, a crash in the first commit would leave state without offsets.
-    if (!isTransactional(graph) && committed.includes(undefined)) {
-      await abortable(lease.commitOffsets(inputs.map((input, i) => ({ ...input, offset: at(offsets, i) }))), signal)
-    }
+    const offsets = await startOffsets({ runtime, graph, lease, inputs, signal })
+    const marks = graph.table ? parseMarks(await runtime.log.commitNotes(graph.name, inputs, signal)) : []
+    const checkpoint = await state.takeOver(marks, signal)
     signal.throwIfAborted()
 
     const joins = state.joins.map(
@@ -107,7 +102,8 @@ export class GroupWorker implements PartitionWorker {
   /** Without a commit it must be given every assigned partition, since their pending output is mixed. */
   async revoke(partitions: readonly number[], { commit, patience }: Revocation): Promise<void> {
     const tasks = partitions.flatMap((partition) => this.#assigned.get(partition) ?? [])
-    if (commit) await abortable(Promise.all(tasks.map((task) => task.idle())), patience).catch(ignore)
+    if (commit)
+      await abortable(Promise.all(tasks.map((task) => task.idle())), patience).catch(() => this.#warnOfStuck(tasks))
     for (const task of tasks) task.abandon()
     if (commit && tasks.length > 0) await this.flush()
 
@@ -139,12 +135,21 @@ export class GroupWorker implements PartitionWorker {
     await this.#store.close()
   }
 
+  #warnOfStuck(tasks: readonly Task[]): void {
+    for (const place of tasks.flatMap((task) => task.waitingAt ?? [])) {
+      const record = `${place.topic} partition ${place.partition} offset ${place.offset}`
+      const message = `The handler of ${record} is still running. It is left behind, and the next owner handles the record again`
+      this.#host.runtime.logger.warn({ group: this.#graph.name, ...place }, message)
+    }
+  }
+
   #committerFor(lease: Lease): Committer {
     this.#committer ??= new Committer({
       host: this.#host,
       lease,
       store: this.#store,
       transactional: isTransactional(this.#graph),
+      changelog: this.#graph.table?.name,
       onCommit: () => this.#counts.commits++,
     })
     return this.#committer

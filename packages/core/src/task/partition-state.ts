@@ -1,10 +1,17 @@
 import type { Runtime } from '../app/runtime.ts'
+import type { ChangelogMark } from '../commit/changelog-mark.ts'
 import { type GroupGraph, keyFormatName } from '../definitions/group-graph.ts'
 import type { AnyTable } from '../definitions/topic.ts'
+import { MillraceError } from '../errors.ts'
 import type { Store } from '../store/store.ts'
 import { type Checkpoint, CheckpointSlot, misfit } from '../tables/checkpoint.ts'
 import { TableCopy } from '../tables/table-copy.ts'
+import { delay } from '../util/async.ts'
 import { at, sum, upTo } from '../util/numbers.ts'
+
+/** A deposed leader's low answers end within seconds. A changelog that stays short has lost records. */
+const SHORT_CHANGELOG_CHECKS = 100
+const CHECK_AGAIN_MS = 200
 
 export const tableKeyspace = (partition: number): string => `table/${partition}`
 const joinKeyspace = (table: AnyTable, partition: number): string => `join/${table.name}/${partition}`
@@ -13,10 +20,12 @@ const joinKeyspace = (table: AnyTable, partition: number): string => `join/${tab
 export class PartitionState {
   readonly joins: readonly TableCopy[]
   readonly #changelog: TableCopy | undefined
+  readonly #place: { readonly group: string; readonly partition: number }
 
   constructor(runtime: Runtime, graph: GroupGraph, store: Store, partition: number) {
     const copy = (definition: AnyTable, keyspace: string, purpose: 'changelog' | 'join') =>
       new TableCopy(runtime, { definition, keyspace, purpose, store, partitions: [partition], group: graph.name })
+    this.#place = { group: graph.name, partition }
     this.joins = graph.joins.map((table) => copy(table, joinKeyspace(table, partition), 'join'))
     this.#changelog = graph.table && copy(graph.table, tableKeyspace(partition), 'changelog')
   }
@@ -26,14 +35,30 @@ export class PartitionState {
   }
 
   /** Restores to the present high watermarks, then stops following the changelog: from here the task writes it. */
-  async takeOver(signal: AbortSignal): Promise<Checkpoint | undefined> {
-    do await this.catchUp(signal)
-    while (this.#changelog?.ready === false)
-    return (await this.#changelog?.stop())?.[0]
+  async takeOver(marks: readonly ChangelogMark[], signal: AbortSignal): Promise<Checkpoint | undefined> {
+    const changelog = this.#changelog
+    for (let checks = 1; ; checks++) {
+      await this.catchUp(signal)
+      if (changelog === undefined) return undefined
+      const { topicId, offset } = at(changelog.checkpoints(), 0)
+      const needed = Math.max(0, ...marks.filter((mark) => mark.topicId === topicId).map((mark) => mark.offset))
+      if (changelog.ready && offset >= needed) return (await changelog.stop())[0]
+      if (checks === SHORT_CHANGELOG_CHECKS) throw this.#stateLost(changelog.definition.name, offset, needed)
+      await delay(CHECK_AGAIN_MS, signal)
+    }
   }
 
   async close(): Promise<void> {
     await Promise.all([this.#changelog, ...this.joins].map((copy) => copy?.stop()))
+  }
+
+  #stateLost(topic: string, end: number, needed: number): MillraceError {
+    const { group, partition } = this.#place
+    return new MillraceError(
+      'STATE_LOST',
+      `${topic} partition ${partition} ends at offset ${end}, but group ${group} committed state up to ${needed}: the broker has lost records. Restore them, or reset the group's offsets to go on without them.`,
+      { group, topic, partition },
+    )
   }
 }
 

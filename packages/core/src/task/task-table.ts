@@ -31,7 +31,6 @@ export interface TaskTableOptions {
 
 /** The changes of one commit, on their way from the cache to the store. */
 export interface SealedTable {
-  readonly topic: string
   /** The changelog offset that the store will be at. The committer moves it. */
   offset: number
   needsWriting(caughtUpAt: number): boolean
@@ -96,7 +95,6 @@ export class TaskTable {
     })
     let checkpoint = this.#checkpoint
     const sealed: SealedTable = {
-      topic: changelog.topic,
       offset: checkpoint.offset,
       needsWriting: (caughtUpAt) =>
         entries.length > 0 || dueForRefresh(checkpoint, caughtUpAt, changelog.facts.tombstoneMs),

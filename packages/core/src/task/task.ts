@@ -44,6 +44,7 @@ export class Task {
   readonly #closed = childController()
   #open = true
   #moved = false
+  #waitingAt: RecordCursor | undefined
   #queue: Promise<void> = Promise.resolve()
 
   constructor(options: TaskOptions) {
@@ -69,7 +70,15 @@ export class Task {
 
   /** After the signal has aborted: resolves when the handler that was running has ended. */
   idle(): Promise<void> {
-    return this.#queue.catch(ignore)
+    return this.#queue.catch(ignore).then(() => {
+      this.#waitingAt = undefined
+    })
+  }
+
+  /** The record whose handler or retry is being waited for. */
+  get waitingAt(): Position | undefined {
+    const cursor = this.#waitingAt
+    return cursor && { topic: cursor.fetched.topic, partition: cursor.fetched.partition, offset: cursor.offset }
   }
 
   /** A handler that is still running will have no effect. */
@@ -120,7 +129,9 @@ export class Task {
         counts.processed++
         this.#apply(outcome, index, cursor)
       } else {
+        this.#waitingAt = cursor
         const effects = await this.#seeThrough(outcome, input, cursor)
+        this.#waitingAt = undefined
         if (this.#open) this.#apply(effects, index, cursor)
         signal.throwIfAborted()
       }

@@ -21,6 +21,29 @@ export function topicFaults(needs: readonly TopicNeed[], inventory: Inventory): 
   ]
 }
 
+/** Where a topic lacks a setting that its definition states. Only its creation applies them. */
+export function settingDifferences({ name, uses }: TopicNeed, inventory: Inventory): string[] {
+  const actual = inventory.get(name)?.settings ?? {}
+  const stated: TopicSettings = Object.assign({}, ...uses.map((use) => use.definition.settings))
+  return Object.entries(stated)
+    .filter(([setting, value]) => setting in actual && !sameSetting(actual[setting], value))
+    .map(
+      ([setting, value]) =>
+        `${name} has ${setting}=${actual[setting]}, but is defined with ${value}. A definition's settings apply only when the topic is created: change the topic itself.`,
+    )
+}
+
+/** Kafka gives back `0` as `0.0`, and a list in an order of its own. */
+function sameSetting(a = '', b = ''): boolean {
+  const items = (list: string) =>
+    list
+      .split(',')
+      .map((item) => item.trim())
+      .sort()
+      .join()
+  return Number(a) === Number(b) || items(a) === items(b)
+}
+
 function shapeFaults({ name, kind, uses, partitions, settings: wanted }: TopicNeed, existing: Existing): string[] {
   const faults: string[] = []
   const { settings } = existing
@@ -29,15 +52,10 @@ function shapeFaults({ name, kind, uses, partitions, settings: wanted }: TopicNe
       `${name} has ${existing.partitions} partitions, but is defined with ${partitions}. Change the definition.`,
     )
   }
-  const policies = (policy = '') =>
-    `${policy
-      .split(',')
-      .map((item) => item.trim())
-      .sort()}`
   const policy = settings['cleanup.policy']
   // How long a table's entries last is its writer's decision, which may be to let them expire.
   const mustMatch = kind === 'loop' || (kind === 'table' && uses.some(isWrite))
-  if (mustMatch && policies(policy) !== policies(wanted['cleanup.policy'])) {
+  if (mustMatch && !sameSetting(policy, wanted['cleanup.policy'])) {
     faults.push(
       `${name} has cleanup.policy=${policy}, which would lose records of a ${kind}. Set it to ${wanted['cleanup.policy']}.`,
     )

@@ -1,11 +1,12 @@
 import type { Settings } from '../app/settings.ts'
+import { parseMarks } from '../commit/changelog-mark.ts'
 import { MillraceError } from '../errors.ts'
 import type { Log, NewTopic } from '../log/log.ts'
 import type { Logger } from '../logger.ts'
 import { abortable, delay } from '../util/async.ts'
-import { at } from '../util/numbers.ts'
+import { at, upTo } from '../util/numbers.ts'
 import { throttledWarning } from '../util/throttled-warning.ts'
-import { countOf, type Existing, type Inventory, topicFaults } from './faults.ts'
+import { countOf, type Existing, type Inventory, settingDifferences, topicFaults } from './faults.ts'
 import { contradictions, copartitionSets, type TopicNeed } from './needs.ts'
 import type { TopicFacts } from './topic-use.ts'
 import { TOPIC_POLL_MS } from './watch.ts'
@@ -24,7 +25,9 @@ export async function provisionTopics(
     const inventory = await takeInventory(log, needs, signal)
     const missing = needs.filter((need) => !inventory.has(need.name))
     const faults = [...needs.flatMap(contradictions), ...topicFaults(needs, inventory)]
+    const differences = needs.flatMap((need) => settingDifferences(need, inventory))
     if (settings.topics === 'validate') {
+      faults.push(...differences)
       for (const topic of newTopics(needs, inventory, settings, true)) faults.push(describeMissing(topic))
     }
     if (faults.length > 0) {
@@ -34,7 +37,11 @@ export async function provisionTopics(
         `The app's topics have ${faults.length === 1 ? 'a fault' : `${faults.length} faults`}:${list}`,
       )
     }
-    if (missing.length === 0) return new Map([...inventory].map(([name, existing]) => [name, factsOf(existing)]))
+    if (missing.length === 0) {
+      for (const difference of differences) logger.warn({}, difference)
+      return new Map(needs.map((need) => [need.name, factsOf(need, inventory.get(need.name) as Existing)]))
+    }
+    for (const need of missing) await refuseLostChangelog(log, need, inventory, signal)
 
     const creatable = newTopics(needs, inventory, settings, false)
     await abortable(Promise.all(creatable.map((topic) => log.createTopic(topic))), signal)
@@ -47,7 +54,7 @@ export async function provisionTopics(
     )
     warn(
       { topics: awaited.map((need) => need.name) },
-      `Waiting for the writer of each table to create it: ${reasons.join('; ')}`,
+      `Waiting for the writer of each table to create it: ${reasons.join('; ')}. If that is this app, give it an emitter or a group for the table`,
     )
     await delay(TOPIC_POLL_MS, signal)
   }
@@ -63,6 +70,25 @@ async function takeInventory(log: Log, needs: readonly TopicNeed[], signal: Abor
     signal,
   )
   return new Map(found.map((topic, index) => [topic.name, { ...topic, settings: at(settings, index) }]))
+}
+
+/** Creating a deleted changelog would let its group go on from its offsets with every entry back at nothing. */
+async function refuseLostChangelog(log: Log, need: TopicNeed, inventory: Inventory, signal: AbortSignal) {
+  const { name: topic, uses } = need
+  const vouchedBy = uses.find((use) => use.vouchedBy)?.vouchedBy
+  if (vouchedBy === undefined) return
+  const { group, inputs } = vouchedBy
+  const places = inputs.flatMap((input) =>
+    upTo(inventory.get(input)?.partitions ?? 0).map((partition) => ({ topic: input, partition })),
+  )
+  if (!parseMarks(await log.commitNotes(group, places, signal)).some((mark) => mark.offset > 0)) return
+  // Another instance may have created it, and committed, since the inventory.
+  if ((await log.describeTopics([topic], signal))[0]) return
+  throw new MillraceError(
+    'STATE_LOST',
+    `${topic} does not exist, but group ${group} has committed state to its table: the topic was deleted or renamed. Restore it; or delete the group's offsets to process its input again; or create the topic yourself to go on with an empty table.`,
+    { group, topic },
+  )
 }
 
 /** The missing topics as they should be made: all of them, or those that this app can make now. */
@@ -88,9 +114,10 @@ function describeMissing({ name, partitions, settings }: NewTopic): string {
   return `${name} does not exist. Create it with ${partitions} partitions and ${pairs.join(', ')}.`
 }
 
-function factsOf({ id, partitions, settings }: Existing): TopicFacts {
+function factsOf({ uses }: TopicNeed, { id, partitions, settings }: Existing): TopicFacts {
   const compacted = settings['cleanup.policy']?.includes('compact')
   return {
+    owned: uses.some((use) => use.role === 'changelog' || use.role === 'loop'),
     id,
     partitions,
     maxBatchBytes: Number(settings['max.message.bytes'] ?? KAFKA_MAX_BATCH_BYTES),

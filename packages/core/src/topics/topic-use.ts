@@ -9,13 +9,17 @@ export interface TopicUse {
    * `read` is an input or a join, and `copy` a view or a lookup. `changelog` and `loop` are written by one group alone.
    */
   readonly role: 'read' | 'copy' | 'write' | 'changelog' | 'loop'
+  /** For a changelog: the group, and the topics for which it commits offsets. */
+  readonly vouchedBy?: { readonly group: string; readonly inputs: readonly string[] }
   /** Topics that name the same set must have one partition count. */
   readonly copartitionSet?: string
 }
 
 /** What the log says of a topic. */
 export interface TopicFacts {
-  /** Changes when a table that the app only reads is created again. */
+  /** One of this app's changelogs or loops, which it cannot go on without. */
+  readonly owned: boolean
+  /** Changes when a topic that is not `owned` is created again. */
   id: string
   /** Grows when a stream that the app only writes is given more partitions. */
   partitions: number

@@ -1,6 +1,7 @@
 import type { Runtime } from '../app/runtime.ts'
-import { MillraceError } from '../errors.ts'
+import { hasCode, MillraceError } from '../errors.ts'
 import { delay } from '../util/async.ts'
+import { at } from '../util/numbers.ts'
 import { throttledWarning } from '../util/throttled-warning.ts'
 import type { TopicNeed } from './needs.ts'
 
@@ -23,16 +24,31 @@ export async function checkTopicsUnchanged(runtime: Runtime, needs: readonly Top
   for (const [index, { name: topic, kind, uses }] of needs.entries()) {
     const info = infos[index]
     const facts = runtime.topic(topic)
-    // Readers fetch by id, and so find a deleted topic by themselves. Writers name it, and would go on in the new one.
+    const onlyWritten = uses.every((use) => use.role === 'write')
     if (info?.id !== facts.id) {
-      if (uses.every((use) => use.role === 'read' || use.role === 'copy')) continue
-      throw new MillraceError('TOPIC_GONE', `${topic} was deleted while the app wrote to it. Start again.`, { topic })
+      // Readers fetch by id, and so find out by themselves. Writers name a topic, and go on in a new one.
+      if (facts.owned) await confirmSameTopic(runtime, topic, signal)
+      else if (info && onlyWritten) Object.assign(facts, info)
+      continue
     }
     // Fewer partitions under the same id is only a broker that is behind.
     if (info.partitions <= facts.partitions) continue
-    const onlyWritten = kind === 'stream' && uses.every((use) => use.role === 'write')
-    if (!onlyWritten) throw partitionsChanged(topic, facts.partitions, info.partitions)
+    if (kind !== 'stream' || !onlyWritten) throw partitionsChanged(topic, facts.partitions, info.partitions)
     facts.partitions = info.partitions
+  }
+}
+
+/** One broker's metadata may be behind. A fetch by id asks the leader, and fails with TOPIC_GONE only when that is so. */
+async function confirmSameTopic({ log, topic: factsOf }: Runtime, topic: string, signal: AbortSignal): Promise<void> {
+  const place = { topic, partition: 0 }
+  const offset = at(await log.highWatermarks([place], signal), 0)
+  const reader = log.reader({ maxBytes: 1 })
+  try {
+    await reader.fetch({ ...place, topicId: factsOf(topic).id, offset }, signal)
+  } catch (error) {
+    if (!hasCode(error, 'OFFSET_OUT_OF_RANGE')) throw error
+  } finally {
+    await reader.close()
   }
 }
 

@@ -21,6 +21,8 @@ export interface MemberOptions {
   readonly plan: WorkerPlan
   readonly host: WorkerHost
   readonly standbys: StandbyKeeper | undefined
+  /** As measured before joining. */
+  readonly lags: readonly number[]
   destination(): string | undefined
   /** The partitions that may still be written under this lease. */
   heldUnder(lease: Lease): number[]
@@ -35,8 +37,8 @@ export class GroupMember {
   readonly #runtime: Runtime
   readonly #closed: AbortController
   readonly #membership: Membership
-  #lags: readonly number[] = []
-  #peers: readonly string[] = []
+  #lags: readonly number[]
+  #roster: readonly string[] = []
   #followedUp: Mandate | undefined
   #warming = childController()
   #probedAt = Number.NEGATIVE_INFINITY
@@ -46,6 +48,7 @@ export class GroupMember {
     const { runtime } = host
     const { sessionTimeoutMs, handoverLag } = runtime.settings
     this.#options = options
+    this.#lags = options.lags
     this.#runtime = runtime
     this.#closed = childController(runtime.signal)
     this.#membership = runtime.log.joinGroup({
@@ -92,9 +95,7 @@ export class GroupMember {
     const { plan, host, standbys, heldUnder } = this.#options
     if (standbys) {
       const measure = withDeadline(LAG_PATIENCE_MS, this.#closed.signal, (signal) => standbys.lags(signal))
-      // Not knowing must not pass for having the state.
-      const unknown = Array.from({ length: host.partitions }, () => Number.MAX_SAFE_INTEGER)
-      this.#lags = await measure.catch(() => (this.#lags.length > 0 ? this.#lags : unknown))
+      this.#lags = await measure.catch(() => this.#lags)
     }
     const { mandate } = this
     return {
@@ -128,9 +129,7 @@ export class GroupMember {
       this.#membership.rejoin()
       return
     }
-    const gains = orders.partitions.some((partition) => !this.mandate?.orders.partitions.includes(partition))
-    if (gains) for (const peer of this.#peers) if (!orders.transactionalIds.includes(peer)) this.#fence(peer)
-    this.#peers = orders.transactionalIds.filter((id) => id !== host.transactionalId)
+    this.#fenceDeparted(orders)
     this.#change({ orders, lease })
   }
 
@@ -138,6 +137,16 @@ export class GroupMember {
     this.#warming.abort()
     this.mandate = mandate
     this.#options.onChange()
+  }
+
+  /** Those who gain partitions do it, and one survivor in any case, since a newcomer never knew the departed. */
+  #fenceDeparted({ partitions, transactionalIds }: Orders): void {
+    const { transactionalId: own } = this.#options.host
+    const gains = partitions.some((partition) => !this.mandate?.orders.partitions.includes(partition))
+    const firstSurvivor = this.#roster.find((id) => transactionalIds.includes(id))
+    if (gains || firstSurvivor === own)
+      for (const id of this.#roster) if (!transactionalIds.includes(id)) this.#fence(id)
+    this.#roster = transactionalIds
   }
 
   /** Only saves time: the generation check already keeps a lost member from committing. */

@@ -77,7 +77,10 @@ export class Runner {
 
   /** Resolves when the partitions of an assignment are restored and running. */
   async join(signal: AbortSignal): Promise<void> {
+    const lags = (await this.#worker?.standbys?.lags(signal)) ?? []
+    signal.throwIfAborted()
     this.#member = new GroupMember({
+      lags,
       plan: this.plan,
       host: this.#host,
       standbys: this.#worker?.standbys,

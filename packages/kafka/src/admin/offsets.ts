@@ -12,6 +12,8 @@ import { ListOffsets, NOT_A_REPLICA, READ_UNCOMMITTED } from '../protocol/record
 
 type OffsetAnswer = PartitionAnswer & { readonly offset: number }
 
+type CommitAnswer = OffsetAnswer & { readonly metadata?: string | null }
+
 const EARLIEST = -2
 const LATEST = -1
 
@@ -52,7 +54,7 @@ export class Offsets {
     if (offset > 0) await this.#trims.ask({ topic, partition, offset }, signal)
   }
 
-  committed(group: string, partition: TopicPartition, signal: AbortSignal): Promise<number | undefined> {
+  committed(group: string, partition: TopicPartition, signal: AbortSignal): Promise<CommitAnswer | undefined> {
     const offsets = this.#groups.get(group) ?? new CommittedOffsets(this.#cluster, group)
     this.#groups.set(group, offsets)
     return this.#cluster.retry(signal, () => offsets.attempt(partition, signal))
@@ -73,7 +75,7 @@ function listOffsets(cluster: Cluster, timestamp: number): LeaderRequests<TopicP
 
 class CommittedOffsets {
   readonly #coordinator: Coordinator
-  readonly #gatherer: Gatherer<TopicPartition, OffsetAnswer | undefined>
+  readonly #gatherer: Gatherer<TopicPartition, CommitAnswer | undefined>
 
   constructor(cluster: Cluster, group: string) {
     const coordinator = new Coordinator(cluster, { group })
@@ -91,10 +93,10 @@ class CommittedOffsets {
     })
   }
 
-  async attempt({ topic, partition }: TopicPartition, signal: AbortSignal): Promise<number | undefined> {
+  async attempt({ topic, partition }: TopicPartition, signal: AbortSignal): Promise<CommitAnswer | undefined> {
     const answer = await this.#gatherer.ask({ topic, partition }, signal)
     if (answer === undefined) throw new PassingFault(`The coordinator left ${topic} out of OffsetFetch.`)
     await this.#coordinator.check(OffsetFetch, { topics: [{ topic, partitions: [{ ...answer, partition }] }] }, signal)
-    return answer.offset < 0 ? undefined : answer.offset
+    return answer.offset < 0 ? undefined : answer
   }
 }

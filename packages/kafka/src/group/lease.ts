@@ -1,4 +1,4 @@
-import { hasCode, type Lease, MillraceError, type Position } from '#core'
+import { hasCode, type Lease, MillraceError, type NotedPosition } from '#core'
 import type { Coordinator } from '../cluster/coordinator.ts'
 import { Lifetime, unlessAborted } from '../lifetime.ts'
 import type { TransactionSession } from '../produce/transaction-session.ts'
@@ -75,7 +75,7 @@ export class KafkaLease implements Lease {
     this.#lifetime.end(new MillraceError('COMMIT_INTERRUPTED', message, { group }))
   }
 
-  commitOffsets(offsets: readonly Position[]): Promise<void> {
+  commitOffsets(offsets: readonly NotedPosition[]): Promise<void> {
     const topics = offsetsByTopic(offsets)
     const { signal } = this
     const commit = this.#lastCommit.then(() =>
@@ -86,7 +86,11 @@ export class KafkaLease implements Lease {
   }
 
   /** The member id and generation are always sent: without them the coordinator checks nothing. */
-  commitInTransaction(session: TransactionSession, offsets: readonly Position[], signal: AbortSignal): Promise<void> {
+  commitInTransaction(
+    session: TransactionSession,
+    offsets: readonly NotedPosition[],
+    signal: AbortSignal,
+  ): Promise<void> {
     const { transactionalId, identity, offsetCommitApi } = session
     const request = { transactionalId, ...identity, topics: offsetsByTopic(offsets) }
     return this.#asMember(signal, (member) =>
@@ -133,5 +137,5 @@ export class KafkaLease implements Lease {
   }
 }
 
-const offsetsByTopic = (offsets: readonly Position[]) =>
-  byTopic(offsets, ({ partition, offset }) => ({ partition, offset, leaderEpoch: -1, metadata: '' }))
+const offsetsByTopic = (offsets: readonly NotedPosition[]) =>
+  byTopic(offsets, ({ partition, offset, note = '' }) => ({ partition, offset, leaderEpoch: -1, metadata: note }))

@@ -2,6 +2,7 @@ import {
   type Compression,
   MillraceError,
   messageOf,
+  notedOffsets,
   type OutgoingBatch,
   type Transaction,
   type TransactionalProducer,
@@ -56,7 +57,8 @@ export class KafkaTransactionalProducer implements TransactionalProducer {
     await Promise.allSettled([this.#committing])
   }
 
-  async #commitOrAbort({ batches, offsets, lease }: Transaction): Promise<number[]> {
+  async #commitOrAbort(transaction: Transaction): Promise<number[]> {
+    const { batches, offsets, lease } = transaction
     if (!(lease instanceof KafkaLease) || offsets.length === 0) {
       throw new MillraceError('INVALID_ARGUMENT', 'A transaction needs offsets, and a lease from a Kafka group.')
     }
@@ -67,7 +69,7 @@ export class KafkaTransactionalProducer implements TransactionalProducer {
         await lease.outliveStrayOffsets(signal)
         await session.begin(batches, signal)
         const [baseOffsets] = await Promise.all([this.#write(batches, signal), session.addGroup(lease.group, signal)])
-        await lease.commitInTransaction(session, offsets, signal)
+        await lease.commitInTransaction(session, notedOffsets(transaction, baseOffsets), signal)
         return baseOffsets
       })
       // The lease no longer matters: the next owner waits for these offsets to be decided.
