@@ -3,6 +3,7 @@ import { type Address, bootstrapAddresses, type Settings } from '../config.ts'
 import { Lifetime, unlessAborted } from '../lifetime.ts'
 import { ConnectionPool } from '../net/pool.ts'
 import type { Api } from '../protocol/api.ts'
+import type { Whereabouts } from './coordinator.ts'
 import { Retrier } from './retrier.ts'
 import { Topology } from './topology.ts'
 
@@ -14,8 +15,10 @@ export class Cluster {
   readonly pool: ConnectionPool
   readonly topology = new Topology(this)
   readonly #retrier: Retrier
+  readonly #groups = new Map<string, Whereabouts>()
   /** Any broker can answer some requests. Staying with one keeps the answers from going back in time. */
   #favourite: Address | undefined
+  #favouriteSince = 0
   #turn = 0
 
   constructor(settings: Settings, logger: Logger) {
@@ -36,14 +39,23 @@ export class Cluster {
 
   prefer(address: Address): void {
     this.#favourite = address
+    this.#favouriteSince = performance.now()
+  }
+
+  /** One for all of a group's requests, so that offsets are read from the broker that completed the rebalance. */
+  whereaboutsOf(group: string): Whereabouts {
+    const whereabouts = this.#groups.get(group) ?? { address: undefined }
+    this.#groups.set(group, whereabouts)
+    return whereabouts
   }
 
   /** One attempt. After a failure the next goes to another broker, and in turn to the configured addresses. */
   async sendToAny<Request, Response>(api: Api<Request, Response>, request: Request, signal: AbortSignal) {
+    this.#rotateFavourite()
     const address = this.#favourite ?? (await this.#nextCandidate(signal))
     try {
       const response = await this.pool.send(address, api, request, signal)
-      this.#favourite ??= address
+      if (this.#favourite === undefined) this.prefer(address)
       return response
     } catch (error) {
       if (this.#favourite === address && !signal.aborted) this.#favourite = undefined
@@ -54,6 +66,13 @@ export class Cluster {
   close(): void {
     this.lifetime.close('Kafka log')
     this.pool.close()
+  }
+
+  /** A broker that is cut off from its controller goes on answering, from what it knew. The others do not list it. */
+  #rotateFavourite(): void {
+    if (this.#favourite === undefined || performance.now() - this.#favouriteSince < this.settings.requestTimeout) return
+    const live = this.topology.addresses.sort()
+    this.prefer(live[(live.indexOf(this.#favourite) + 1) % live.length] ?? this.#favourite)
   }
 
   async #nextCandidate(signal: AbortSignal): Promise<Address> {

@@ -19,15 +19,21 @@ export interface CallOptions {
   onUnanswered?(): void
 }
 
+/** Where a coordinator was last found. */
+export interface Whereabouts {
+  address: Address | undefined
+}
+
 /** The broker in charge of one group or one transactional id, wherever that moves. */
 export class Coordinator {
   readonly #cluster: Cluster
   readonly #subject: { readonly group: string } | { readonly transactionalId: string }
-  #address: Address | undefined
+  readonly #known: Whereabouts
 
   constructor(cluster: Cluster, subject: { readonly group: string } | { readonly transactionalId: string }) {
     this.#cluster = cluster
     this.#subject = subject
+    this.#known = 'group' in subject ? cluster.whereaboutsOf(subject.group) : { address: undefined }
   }
 
   /** One attempt, with no look at the response's error codes. */
@@ -37,11 +43,11 @@ export class Coordinator {
     signal: AbortSignal,
     { timeoutMs, onUnanswered }: CallOptions = {},
   ): Promise<Response> {
-    const address = this.#address ?? (await this.#find(signal))
+    const address = this.#known.address ?? (await this.#find(signal))
     try {
       return await this.#cluster.pool.send(address, api, request, signal, timeoutMs)
     } catch (fault) {
-      if (fault instanceof PassingFault) this.#address = undefined
+      if (fault instanceof PassingFault) this.#known.address = undefined
       onUnanswered?.()
       throw fault
     }
@@ -56,7 +62,7 @@ export class Coordinator {
       checkPartitions(api, topics, subject)
     } catch (fault) {
       if (!(fault instanceof PassingFault && fault.answer === 'refresh')) throw fault
-      this.#address = undefined
+      this.#known.address = undefined
       // Looking an unknown partition up tells a deleted topic from a new one.
       const { topology } = this.#cluster
       for (const { topic, partitions } of topics) {
@@ -83,13 +89,19 @@ export class Coordinator {
     })
   }
 
+  /** Call after it has written to its log, which shows that it is in touch. Leaders are then looked up afresh, from it. */
+  trust(): void {
+    if (this.#known.address !== undefined) this.#cluster.prefer(this.#known.address)
+    this.#cluster.topology.forgetAll()
+  }
+
   async #find(signal: AbortSignal): Promise<Address> {
     const subject = this.#subject
     const request =
       'group' in subject ? { key: subject.group, keyType: 0 } : { key: subject.transactionalId, keyType: 1 }
     const response = await this.#cluster.sendToAny(FindCoordinator, request, signal)
     check(FindCoordinator, response.errorCode, subject)
-    this.#address = addressOf(response)
-    return this.#address
+    this.#known.address = addressOf(response)
+    return this.#known.address
   }
 }

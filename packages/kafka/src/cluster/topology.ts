@@ -87,6 +87,10 @@ export class Topology {
     this.#routes.delete(topic)
   }
 
+  forgetAll(): void {
+    this.#routes.clear()
+  }
+
   async #load(topics: string[]): Promise<(TopicMetadata | undefined)[]> {
     const cluster = this.#cluster
     const response = await cluster.sendToAny(Metadata, metadataRequest(new Set(topics)), cluster.lifetime.signal)

@@ -112,6 +112,8 @@ export class KafkaMembership implements Membership {
     const syncSentAt = Date.now()
     const assignment = await this.#rebalance.sync(member, joined, signal)
     signal.throwIfAborted()
+    // A takeover follows, and a deposed leader that does not know it would end the restore too early.
+    this.#coordinator.trust()
     const lease = this.#lease ?? this.#grantLease(member, syncSentAt)
     lease.advance(member, syncSentAt)
     this.#mustJoin = this.#rebalanceWanted || assignment === undefined
