@@ -112,6 +112,28 @@ describe.skipIf(!canRunLocalKafka('the fail-over tests'))('on three brokers', ()
     expect(joined.events).not.toContain('lost')
   })
 
+  it('a member whose new id was lost with its coordinator joins again, and is not taken for a duplicate', async () => {
+    const log = newLog({ brokers: cluster.addresses })
+    const places = await newTopic(log)
+    const options = { group: unique('group'), sessionTimeoutMs: 60_000 }
+    const before = member(log, places, { ...options, instanceId: 'restarting' })
+    await before.lease()
+    await before.membership.close({ leave: false })
+    member(log, places, options)
+    await asAdmin(cluster.directAddresses, (admin) =>
+      until('a rebalance', async () => /Preparing/.test((await admin.describeGroups([options.group])).groups[0].state)),
+    )
+
+    const caught = holdAnywhere('holdRequest', 'SyncGroup', { containing: 'restarting' })
+    const after = member(log, places, { ...options, instanceId: 'restarting' })
+    const { held, broker } = await caught
+    await broker.stop()
+    held.drop()
+    await until('an outcome', () => after.errors[0] ?? after.assignments[0])
+    expect(after.errors).toEqual([])
+    await after.lease(2)
+  })
+
   it('calls wait through a restart of every broker, and the member keeps its place', async () => {
     const log = newLog({ brokers: cluster.addresses })
     const [place, out] = await newTopic(log, { partitions: 2 })

@@ -1,4 +1,4 @@
-import { asMillraceError, type GroupRequest, type Membership, messageOf } from '#core'
+import { asMillraceError, type GroupRequest, hasCode, type Membership, messageOf } from '#core'
 import type { Cluster } from '../cluster/cluster.ts'
 import { Coordinator } from '../cluster/coordinator.ts'
 import { briefly, Lifetime, onAbort, sleep, unlessAborted } from '../lifetime.ts'
@@ -26,6 +26,8 @@ export class KafkaMembership implements Membership {
   readonly #rebalance: Rebalance
   readonly #lessor: Lessor
   #memberId = NO_MEMBER_ID
+  /** The last member id under which a sync completed, which is when the coordinator stores it. */
+  #storedMemberId = NO_MEMBER_ID
   #lease: KafkaLease | undefined
   /** The join and sync under way. */
   #joining: Lifetime | undefined
@@ -76,15 +78,21 @@ export class KafkaMembership implements Membership {
       try {
         await this.#join(joining.signal)
       } catch (fault) {
-        if (!(fault instanceof PassingFault)) throw fault
+        if (fault instanceof PassingFault) this.#answer(fault)
+        else if (hasCode(fault, 'DUPLICATE_INSTANCE') && this.#idMayBeForgotten) this.#expel()
+        else throw fault
         this.#mustJoin = true
-        this.#answer(fault)
         await sleep(REJOIN_PAUSE_MS, signal)
       } finally {
         this.#joining = undefined
         joining.end(undefined)
       }
     }
+  }
+
+  /** A coordinator that takes over in mid-rebalance knows this instance by its former id, and refuses the new one. */
+  get #idMayBeForgotten(): boolean {
+    return this.#memberId !== NO_MEMBER_ID && this.#memberId !== this.#storedMemberId
   }
 
   async #join(signal: AbortSignal): Promise<void> {
@@ -112,6 +120,7 @@ export class KafkaMembership implements Membership {
     const syncSentAt = Date.now()
     const assignment = await this.#rebalance.sync(member, joined, signal)
     signal.throwIfAborted()
+    this.#storedMemberId = member.memberId
     // A takeover follows, and a deposed leader that does not know it would end the restore too early.
     this.#coordinator.trust()
     const lease = this.#lease ?? this.#grantLease(member, syncSentAt)
