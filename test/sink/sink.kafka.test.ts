@@ -34,6 +34,13 @@ describe.skipIf(!brokers || !haveDeltaRs())('a sink on Kafka', () => {
     await first.expectRows(upTo(30).map((n) => ({ key: `k${n}`, n })))
   })
 
+  it('does not empty a mirror when the same program starts without its cluster', async () => {
+    const { run, failure, expectRows } = rig(newTable(), {}, onKafka)
+    await run([['a', { n: 1 }]])
+    expect((await failure([], { app: { kafka: undefined } })).message).toContain('on another cluster or log')
+    await expectRows([{ key: 'a', n: 1 }])
+  })
+
   it('passes markers and aborted records with no commit to Delta, also once they have left the topic', async () => {
     const setup = rig(newStream(undefined, { partitions: 1 }), {}, onKafka)
     const topic = setup.source.name

@@ -120,6 +120,11 @@ class EmbeddedLog implements Log {
     return partitions.map(() => '')
   }
 
+  async clusterId(signal?: AbortSignal): Promise<string> {
+    this.#life.check(signal)
+    return 'embedded'
+  }
+
   async trim(positions: readonly Position[], signal?: AbortSignal): Promise<void> {
     const { state, committer } = this.#core(signal)
     const trims = barePositions(positions).filter((position) => {

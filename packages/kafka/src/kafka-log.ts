@@ -19,12 +19,14 @@ import { Topics } from './admin/topics.ts'
 import { checkCompression } from './batch/compression.ts'
 import { Cluster } from './cluster/cluster.ts'
 import { makeFirstContact } from './cluster/first-contact.ts'
+import { metadataRequest } from './cluster/topology.ts'
 import type { Settings } from './config.ts'
 import { KafkaReader } from './fetch/kafka-reader.ts'
 import { KafkaMembership } from './group/membership.ts'
 import { IdempotentProducer } from './produce/idempotent-producer.ts'
 import { TransactionSession } from './produce/transaction-session.ts'
 import { KafkaTransactionalProducer } from './produce/transactional-producer.ts'
+import { Metadata } from './protocol/cluster-apis.ts'
 
 /** Any valid timeout serves to fence, since no transaction is begun under it. */
 const FENCE_TIMEOUT_MS = 1000
@@ -46,6 +48,14 @@ export class KafkaLog implements Log {
 
   async close(): Promise<void> {
     this.#cluster.close()
+  }
+
+  clusterId(signal?: AbortSignal): Promise<string> {
+    const cluster = this.#cluster
+    return this.#call(signal, async (signal) => {
+      const { clusterId } = await cluster.retry(signal, () => cluster.sendToAny(Metadata, metadataRequest([]), signal))
+      return clusterId ?? 'kafka'
+    })
   }
 
   describeTopics(names: readonly string[], signal?: AbortSignal): Promise<(TopicInfo | undefined)[]> {

@@ -47,6 +47,8 @@ export interface Log {
   /** Also closes every reader, producer and membership, without leaving groups. Leaves nothing running. */
   close(): Promise<void>
 
+  /** Tells a topic that was created again from a namesake elsewhere. All embedded logs share one. */
+  clusterId(signal?: AbortSignal): Promise<string>
   /** Fresh from the broker; `undefined` for a topic that does not exist. Never creates one. */
   describeTopics(names: readonly string[], signal?: AbortSignal): Promise<(TopicInfo | undefined)[]>
   /** Effective settings: at least `cleanup.policy`, `retention.ms`, `retention.bytes`, `delete.retention.ms` and `max.message.bytes`. */

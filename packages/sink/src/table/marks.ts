@@ -28,12 +28,19 @@ export function claimsOn(snapshot: Snapshot): Claim[] {
 export class Marks {
   readonly #spec: SinkSpec
   readonly #claim: string
+  readonly #cluster: string
   readonly #partitions: number
 
-  constructor(spec: SinkSpec, topicId: string, partitions: number) {
+  constructor(spec: SinkSpec, clusterId: string, topicId: string, partitions: number) {
     this.#spec = spec
+    this.#cluster = `${spec.name}:cluster:${clusterId}`
     this.#claim = `${spec.name}:${spec.mode}:${spec.source.name}:${topicId}`
     this.#partitions = partitions
+  }
+
+  /** Whether the sink has filled the table from the cluster that it now reads. */
+  isFromThisCluster(snapshot: Snapshot): boolean {
+    return this.#read(snapshot, this.#cluster) !== undefined
   }
 
   /** The last offset written: `undefined` before the first, and -1 after a rebuild. */
@@ -56,7 +63,7 @@ export class Marks {
     const version = this.#read(snapshot, this.#claim)
     transaction.expectTxn(this.#claim, version)
     if (version !== undefined && version >= this.#partitions) return
-    transaction.setTxn(this.#claim, this.#partitions)
+    transaction.setTxn(this.#claim, this.#partitions).setTxn(this.#cluster, 1)
     if (this.#spec.mode === 'mirror') transaction.dependOnSearch(() => true)
   }
 

@@ -29,10 +29,10 @@ export class Target {
   #log: TableLog | undefined
   #checked: Snapshot | undefined
 
-  private constructor(spec: SinkSpec, host: WorkerHost) {
+  private constructor(spec: SinkSpec, host: WorkerHost, clusterId: string) {
     const { runtime, partitions } = host
     const topicId = runtime.topic(spec.source.name).id
-    this.marks = new Marks(spec, topicId, partitions)
+    this.marks = new Marks(spec, clusterId, topicId, partitions)
     this.#spec = spec
     this.#host = host
     this.#expected = { spec, topicId, partitions, marks: this.marks }
@@ -43,7 +43,7 @@ export class Target {
   }
 
   static async open(spec: SinkSpec, host: WorkerHost): Promise<Target> {
-    const target = new Target(spec, host)
+    const target = new Target(spec, host, await host.runtime.log.clusterId(host.runtime.signal))
     for (;;) {
       host.runtime.signal.throwIfAborted()
       try {
@@ -154,6 +154,10 @@ export class Target {
     const isOwn = former?.sink === name && former.mode === mode && former.topic === source.name
     if (mode !== 'mirror' || !isOwn || other || former.topicId === topicId) return
     // A sink that may not fill the table must not empty it.
+    if (!this.marks.isFromThisCluster(snapshot)) {
+      const problem = `the table mirrors a topic of this name on another cluster or log. Check the app's "kafka" option, or use another location. To fill the table from here, delete it first.`
+      throw sinkFailed(this.#spec, problem)
+    }
     const objection = objectionToSettings(snapshot, this.#spec)
     if (objection) throw sinkFailed(this.#spec, objection)
     this.#withDeclared(snapshot)
