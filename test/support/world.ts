@@ -183,12 +183,16 @@ export function intercept(real, replacements) {
   })
 }
 
-/** For `interceptedApp`: every transaction goes through `around(commit, transaction)`. */
+/** For `interceptedApp`: every transaction that has records goes through `around(commit, transaction)`. */
 export const aroundCommits = (around) => (log) =>
   intercept(log, {
     async transactionalProducer(...args) {
       const producer = await log.transactionalProducer(...args)
-      return intercept(producer, { commit: (transaction) => around(() => producer.commit(transaction), transaction) })
+      const commit = (transaction) =>
+        transaction.batches.length > 0
+          ? around(() => producer.commit(transaction), transaction)
+          : producer.commit(transaction)
+      return intercept(producer, { commit })
     },
   })
 

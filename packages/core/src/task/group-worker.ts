@@ -72,7 +72,7 @@ export class GroupWorker implements PartitionWorker {
 
     // In this order: once the offsets are stable, the high watermark covers every change that they vouch for.
     const inputs = this.#edges.inputs.map(({ stream }) => ({ topic: stream.name, partition }))
-    const offsets = await startOffsets({ runtime, graph, lease, inputs, signal })
+    const { offsets, committed } = await startOffsets({ runtime, graph, inputs, signal })
     const marks = graph.table ? parseMarks(await runtime.log.commitNotes(graph.name, inputs, signal)) : []
     const checkpoint = await state.takeOver(marks, signal)
     signal.throwIfAborted()
@@ -88,6 +88,11 @@ export class GroupWorker implements PartitionWorker {
     const task = new Task({ partition, scope, offsets, committer, policy: this.#policy, counts: this.#counts, signal })
     this.#assigned.set(partition, task)
     committer.tasks.add(task)
+    if (!committed) {
+      // In a transaction, since nothing fences a plain offset commit that arrives late.
+      task.includeInNextCommit()
+      await abortable(committer.flush(), signal)
+    }
     return offsets
   }
 

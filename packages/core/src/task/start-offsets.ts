@@ -2,14 +2,11 @@ import type { Runtime } from '../app/runtime.ts'
 import type { GroupGraph } from '../definitions/group-graph.ts'
 import { MillraceError } from '../errors.ts'
 import type { TopicPartition } from '../log/log.ts'
-import type { Lease } from '../log/membership.ts'
-import { abortable } from '../util/async.ts'
 import { at, upTo } from '../util/numbers.ts'
 
 export interface StartRequest {
   readonly runtime: Runtime
   readonly graph: GroupGraph
-  readonly lease: Lease
   /** Those of one task. */
   readonly inputs: readonly TopicPartition[]
   readonly signal: AbortSignal
@@ -17,18 +14,16 @@ export interface StartRequest {
 
 /**
  * Where a task starts: at its committed offsets, and at the earliest where it has none, unless that would replay.
- * The choice is committed before any work, so a changelog that was written to always has offsets, until they expire.
+ * Offsets that are not `committed` must be before any work, so that a changelog which was written to always has some.
  */
-export async function startOffsets(request: StartRequest): Promise<number[]> {
-  const { runtime, graph, lease, inputs, signal } = request
-  const committed = await runtime.log.committedOffsets(graph.name, inputs, signal)
-  if (committed.every((offset) => offset !== undefined)) return committed
+export async function startOffsets(request: StartRequest): Promise<{ offsets: number[]; committed: boolean }> {
+  const { runtime, graph, inputs, signal } = request
+  const found = await runtime.log.committedOffsets(graph.name, inputs, signal)
+  if (found.every((offset) => offset !== undefined)) return { offsets: found, committed: true }
 
-  const orphan = committed.every((offset) => offset === undefined) ? await stateWithoutOffsets(request) : undefined
+  const orphan = found.every((offset) => offset === undefined) ? await stateWithoutOffsets(request) : undefined
   const fallback = await (orphan ? resetOffsets(request, orphan) : runtime.log.startOffsets(inputs, signal))
-  const chosen = inputs.map((input, index) => ({ ...input, offset: committed[index] ?? at(fallback, index) }))
-  await abortable(lease.commitOffsets(chosen.filter((_, index) => committed[index] === undefined)), signal)
-  return chosen.map(({ offset }) => offset)
+  return { offsets: found.map((offset, input) => offset ?? at(fallback, input)), committed: false }
 }
 
 /** Looks at every partition: one that never had state would otherwise replay its input while the others refuse to. */

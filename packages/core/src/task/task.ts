@@ -93,6 +93,10 @@ export class Task {
     for (const reader of this.#scope.joins.values()) reader.close()
   }
 
+  includeInNextCommit(): void {
+    this.#moved = true
+  }
+
   seal(): SealedWork {
     const { partition } = this.#options
     const positions = [...this.#positions]

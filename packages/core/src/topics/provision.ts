@@ -24,6 +24,7 @@ export async function provisionTopics(
   for (;;) {
     const inventory = await takeInventory(log, needs, signal)
     const missing = needs.filter((need) => !inventory.has(need.name))
+    for (const need of missing) await refuseLostChangelog(log, need, inventory, signal)
     const faults = [...needs.flatMap(contradictions), ...topicFaults(needs, inventory)]
     const differences = needs.flatMap((need) => settingDifferences(need, inventory))
     if (settings.topics === 'validate') {
@@ -41,7 +42,6 @@ export async function provisionTopics(
       for (const difference of differences) logger.warn({}, difference)
       return new Map(needs.map((need) => [need.name, factsOf(need, inventory.get(need.name) as Existing)]))
     }
-    for (const need of missing) await refuseLostChangelog(log, need, inventory, signal)
 
     const creatable = newTopics(needs, inventory, settings, false)
     await abortable(Promise.all(creatable.map((topic) => log.createTopic(topic))), signal)
