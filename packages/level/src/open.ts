@@ -5,7 +5,7 @@ import { Database } from './database.ts'
 import { codeOf, Damage, isDamage, rootCause } from './faults.ts'
 import { deleteStore, prepareFolder } from './folder.ts'
 import { LevelStore } from './store.ts'
-import { verifyTableFiles } from './table-files.ts'
+import { lacksFooter, verifyTableFiles } from './table-files.ts'
 
 const MIB = 1024 * 1024
 
@@ -33,8 +33,10 @@ async function openChecked(folder: string): Promise<Store> {
   await level.open()
   try {
     const live = level.getProperty('leveldb.sstables')
-    const cut = unfinished.find((number) => live.includes(`\n ${number}:`))
-    if (cut !== undefined) throw new Damage(`table file ${cut} has lost its end`)
+    for (const name of unfinished.filter((name) => live.includes(`\n ${Number.parseInt(name, 10)}:`))) {
+      // A recovery that was killed is done again into a file of the same number, which is whole by now.
+      if (await lacksFooter(folder, name)) throw new Damage(`table file ${name} has lost its end`)
+    }
     return new LevelStore(new Database(folder, level, await lastLink(level)))
   } catch (error) {
     await level.close()

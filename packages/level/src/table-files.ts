@@ -11,22 +11,33 @@ const TRAILER_BYTES = 5
 const SNAPPY = 1
 
 /**
- * Verifies every block of every finished table file. Gives the numbers of the files that have no footer, which is what
+ * Verifies every block of every finished table file. Gives the names of the files that have no footer, which is what
  * a kill during a compaction leaves: they are damage only if the database counts them as its own.
  */
-export async function verifyTableFiles(folder: string): Promise<number[]> {
-  const unfinished: number[] = []
+export async function verifyTableFiles(folder: string): Promise<string[]> {
+  const unfinished: string[] = []
   for (const name of await readdir(folder)) {
     if (!/^\d+\.ldb$/.test(name)) continue
     const file = await readFile(join(folder, name))
-    if (file.length < FOOTER_BYTES || file.readBigUInt64LE(file.length - 8) !== MAGIC) {
-      unfinished.push(Number.parseInt(name, 10))
+    if (!hasFooter(file)) {
+      unfinished.push(name)
     } else if (!isSound(file)) {
       throw new Damage(`a block of ${name} does not match its checksum`)
     }
   }
   return unfinished
 }
+
+/** False for a file that is gone: only a whole one can have been compacted away. */
+export function lacksFooter(folder: string, name: string): Promise<boolean> {
+  return readFile(join(folder, name)).then(
+    (file) => !hasFooter(file),
+    (error) => (error.code === 'ENOENT' ? false : Promise.reject(error)),
+  )
+}
+
+const hasFooter = (file: Buffer): boolean =>
+  file.length >= FOOTER_BYTES && file.readBigUInt64LE(file.length - 8) === MAGIC
 
 function isSound(file: Buffer): boolean {
   const footer = new Varints(file.subarray(-FOOTER_BYTES))

@@ -161,3 +161,13 @@ it.skipIf(!canMountSmallDisk())('reports a full disk, writes nothing past the ga
   expect(reports[0].written).toBeGreaterThan(10)
   expect(reports[0].kept).toBe(reports[0].written)
 })
+
+it('keeps a store that was killed while it opened, whose half-written table file is written again', async () => {
+  const history = await storeWithHistory()
+  const rehearsal = tempFolder()
+  cpSync(history.folder, rehearsal, { recursive: true })
+  await (await open(rehearsal)).store.close()
+  const before = readdirSync(history.folder)
+  const [next] = readdirSync(rehearsal).filter((name) => name.endsWith('.ldb') && !before.includes(name))
+  expect(await outcomeOf(history, next, (path) => writeFileSync(path, noise('half')))).toBe('intact')
+})
