@@ -41,8 +41,9 @@ await onWorkbench({}, async ({ start }) => {
     const result = {
       pass,
       seconds: Math.round((performance.now() - startedAt) / 1000),
-      rssMedian: median(({ memory }) => memory.rss),
       rssPeak: peak(({ memory }) => memory.rss),
+      ownMedian: median(({ memory }) => memory.own),
+      ownPeak: peak(({ memory }) => memory.own),
       heapMedian: median(({ memory }) => memory.heapUsed),
       heapPeak: peak(({ memory }) => memory.heapUsed),
       buffersPeak: peak(({ memory }) => memory.arrayBuffers),
@@ -55,7 +56,7 @@ await onWorkbench({}, async ({ start }) => {
 
   console.table(results)
   const half = Math.ceil(passes / 2)
-  for (const measure of ['rssPeak', 'heapPeak']) {
+  for (const measure of ['rssPeak', 'ownPeak', 'heapPeak']) {
     const [early, late] = [results.slice(0, half), results.slice(half)].map((part) =>
       Math.max(...part.map((result) => result[measure])),
     )

@@ -14,7 +14,8 @@ export interface CounterStatus {
   firstHandledAt: Record<number, number>
   /** Records that found another count in the table than the one they should have. */
   miscounts: number
-  memory: NodeJS.MemoryUsage
+  /** `own` is RSS without mapped files. */
+  memory: NodeJS.MemoryUsage & { own: number }
 }
 
 export interface Workbench {
