@@ -44,7 +44,11 @@ try {
     await young.growTo(100 - WINDOW)
     // The two tables take turns, so that warm-up and the machine's load weigh on both alike.
     const samples = []
-    for (let turn = 0; turn < WINDOW * 2; turn++) samples.push([await young.append(), await old.append()])
+    for (let turn = 0; turn < WINDOW * 2; turn++) {
+      const youngFirst = turn % 6 < 3
+      const pair = [await (youngFirst ? young : old).append(), await (youngFirst ? old : young).append()]
+      samples.push(youngFirst ? pair : pair.reverse())
+    }
     for (const [checkpoint, measure] of [
       [false, 'wall'],
       [false, 'cpu'],

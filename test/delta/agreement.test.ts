@@ -19,14 +19,14 @@ const OPERATORS = {
   '>=': (o) => o >= 0,
 }
 
-function scenarios(kinds, partitionable) {
+function scenarios(kinds, partitionable, extremeDecimals = true) {
   return schemas.chain((schema) => {
     const candidates = schema.fields
       .slice(1)
       .filter(({ type, nullable }) => typeof type === 'string' && nullable && partitionable(type))
     const step = fc.record({
       kind: fc.constantFrom(...kinds),
-      rows: fc.array(valuesOf(schema), { minLength: 1, maxLength: 6 }),
+      rows: fc.array(valuesOf(schema, { extremeDecimals }), { minLength: 1, maxLength: 6 }),
       pick: fc.nat(1000),
       operator: fc.constantFrom(...Object.keys(OPERATORS)),
     })
@@ -200,10 +200,17 @@ describe.skipIf(!haveDeltaRs())(`agreement with delta-rs (seed ${seed})`, { time
   test('both write to one table in turn', async () => {
     const kinds = ['append', 'append', 'delete', 'optimize', 'checkpoint']
     const property = fc.asyncProperty(
-      // delta-rs misspells negative decimals as partition values, and then cannot read them itself.
-      scenarios(kinds, (type) => type !== 'binary' && !type.startsWith('decimal')),
+      // As partition values, delta-rs misspells negative decimals, and gives a double too many digits for a folder.
+      // It also rounds the largest decimals up in its statistics, and then cannot parse those.
+      scenarios(kinds, (type) => !/^(binary|decimal|double)/.test(type), false),
       async (scenario) => {
         const { schema, partitionBy, steps } = scenario
+        // delta-rs cannot write a partition whose folder name outgrows the file system's limit.
+        for (const { name } of schema.fields.filter(
+          (each) => each.type === 'string' && partitionBy.includes(each.name),
+        )) {
+          for (const row of steps.flatMap(({ rows }) => rows)) row[name] &&= [...row[name]].slice(0, 12).join('')
+        }
         const location = tempFolder()
         const model = new Model(scenario)
         const write = async ({ rows, pick }) => {

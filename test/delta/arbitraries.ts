@@ -8,7 +8,8 @@ const KEY_TYPES = ['string', 'integer', 'long', 'date']
 const PLAIN = [...KEY_TYPES, 'boolean', 'byte', 'short', 'float', 'double', 'binary', 'timestamp', 'timestamp_ntz']
 const primitive = fc.oneof({ weight: 6, arbitrary: fc.constantFrom(...PLAIN) }, { weight: 1, arbitrary: decimalType })
 
-const structOf = (type, least, most) =>
+// Nested fields get other names than columns: delta-rs 1.5 cannot delete where one is named as a partition column.
+const structOf = (type, least, most, prefix = 'f') =>
   fc
     .array(fc.record({ type, nullable: fc.constantFrom(true, true, true, false) }), {
       minLength: least,
@@ -16,7 +17,7 @@ const structOf = (type, least, most) =>
     })
     .map((fields) => ({
       type: 'struct',
-      fields: fields.map((field, index) => ({ name: `c${index}`, ...field, metadata: {} })),
+      fields: fields.map((field, index) => ({ name: prefix + index, ...field, metadata: {} })),
     }))
 
 function typeOf(depth) {
@@ -39,7 +40,7 @@ function typeOf(depth) {
 }
 
 /** Every schema starts with the key `id`. */
-export const schemas = structOf(typeOf(3), 2, 7).map(({ fields }) => ({
+export const schemas = structOf(typeOf(3), 2, 7, 'c').map(({ fields }) => ({
   type: 'struct',
   fields: [{ name: 'id', type: 'integer', nullable: false, metadata: {} }, ...fields],
 }))
@@ -86,9 +87,10 @@ const PRIMITIVES = {
   timestamp_ntz: localTime,
 }
 
-function decimals(type) {
+function decimals(type, extremes) {
   const [precision, scale] = type.match(/\d+/g).map(Number)
-  return fc.bigInt({ min: 1n - 10n ** BigInt(precision), max: 10n ** BigInt(precision) - 1n }).map((unscaled) => {
+  const max = extremes ? 10n ** BigInt(precision) - 1n : 9n * 10n ** BigInt(precision - 1)
+  return fc.bigInt({ min: -max, max }).map((unscaled) => {
     const digits = String(unscaled)
       .replace('-', '')
       .padStart(scale + 1, '0')
@@ -96,15 +98,16 @@ function decimals(type) {
   })
 }
 
-export function valuesOf(type, nullable = false) {
-  if (nullable) return fc.option(valuesOf(type), { freq: 4 })
-  if (typeof type === 'string') return PRIMITIVES[type] ?? decimals(type)
+export function valuesOf(type, { nullable = false, extremeDecimals = true } = {}) {
+  const inner = (child, childNullable = false) => valuesOf(child, { nullable: childNullable, extremeDecimals })
+  if (nullable) return fc.option(inner(type), { freq: 4 })
+  if (typeof type === 'string') return PRIMITIVES[type] ?? decimals(type, extremeDecimals)
   if (type.type === 'struct')
-    return fc.record(Object.fromEntries(type.fields.map((each) => [each.name, valuesOf(each.type, each.nullable)])), {
+    return fc.record(Object.fromEntries(type.fields.map((each) => [each.name, inner(each.type, each.nullable)])), {
       noNullPrototype: true,
     })
-  if (type.type === 'array') return fc.array(valuesOf(type.elementType, type.containsNull), { maxLength: 3 })
-  const entry = fc.record({ key: valuesOf(type.keyType), value: valuesOf(type.valueType, type.valueContainsNull) })
+  if (type.type === 'array') return fc.array(inner(type.elementType, type.containsNull), { maxLength: 3 })
+  const entry = fc.record({ key: inner(type.keyType), value: inner(type.valueType, type.valueContainsNull) })
   // The JSON parser that reads the judge's replies drops the key __proto__, which has a test of its own.
   const entries = fc.uniqueArray(
     entry.filter(({ key }) => key !== '__proto__'),

@@ -10,6 +10,8 @@ import { prerequisite } from './prerequisite.ts'
 import { condaProgram } from './s3-conda.ts'
 import { until } from './until.ts'
 
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true'
+
 const credentials = { accessKeyId: 'millrace-test', secretAccessKey: 'millrace-test-secret' }
 const BUCKET = 'lake'
 
@@ -31,6 +33,7 @@ export function s3Settings(endpoint: string) {
     AWS_ACCESS_KEY_ID: credentials.accessKeyId,
     AWS_SECRET_ACCESS_KEY: credentials.secretAccessKey,
     AWS_EC2_METADATA_DISABLED: 'true',
+    AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
   }
   return {
     /** For the `storage` option. */

@@ -23,6 +23,8 @@ const READABLE = new Set([
   'typeWidening-preview',
   'v2Checkpoint',
   'vacuumProtocolCheck',
+  'variantShredding',
+  'variantShredding-preview',
   'variantType',
   'variantType-preview',
 ])

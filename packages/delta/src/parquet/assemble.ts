@@ -1,4 +1,5 @@
 import type { SchemaTree } from 'hyparquet'
+import { DeltaError } from '../errors.ts'
 import { COLUMN_ID } from '../schema/mapping.ts'
 import {
   type DataType,
@@ -84,7 +85,15 @@ export class Assembler {
   }
 
   #value(node: Node, type: DataType): Read {
-    if (type === 'variant') return this.#value(node, VARIANT_STRUCT)
+    if (type === 'variant') {
+      if (!node.tree.children.some(({ element }) => element.name === 'typed_value'))
+        return this.#value(node, VARIANT_STRUCT)
+      const column = node.tree.path.join('.')
+      throw new DeltaError(
+        'UNSUPPORTED',
+        `Cannot read "${column}": it needs the table feature variantShredding. Select the other columns.`,
+      )
+    }
     if (node.tree.element.logical_type?.type === 'NULL') return this.#presence(node, readNull)
     if (typeof type === 'string') {
       return this.#leaf(node, converterOf(node.tree.element, type) ?? mismatch(node, type))
