@@ -95,6 +95,48 @@ describeOnLog('a commit', () => {
     expect(await history()).toEqual(allAt(20, [1, 2]))
   })
 
+  test('that was aborted takes its dead letter with it', async () => {
+    const world = new World()
+    const { log, release } = holdFirstCommit(() => Promise.reject(interrupted()))
+    release()
+    const { start, sums } = counter(world, { onError: 'dead-letter', before: () => JSON.parse('{') })
+    const { app, send, counts } = await start(world.interceptedApp({ log }))
+    await send([['k', 1]])
+    await app.drain()
+    expect(counts().deadLetters).toBe(2)
+    await app.stop()
+    expect(await world.read(sums.deadLetters.name)).toHaveLength(1)
+  })
+
+  test('at-least-once writes nothing while the group has not confirmed the member', async () => {
+    const world = new World()
+    const { start, history } = counter(world, { guarantee: 'at-least-once' })
+    let confirmed = true
+    const doubted = (lease) =>
+      Object.defineProperties(
+        {},
+        {
+          lost: { get: () => lease.lost },
+          confirmedAt: { get: () => (confirmed ? lease.confirmedAt : 0) },
+          commitOffsets: { value: (offsets) => lease.commitOffsets(offsets) },
+        },
+      )
+    const log = (real) =>
+      intercept(real, {
+        joinGroup: (request) =>
+          real.joinGroup({
+            ...request,
+            onAssignment: (assignment, lease) => request.onAssignment(assignment, doubted(lease)),
+          }),
+      })
+    const { app, send } = await start(world.interceptedApp({ log }))
+    confirmed = false
+    await send([['k', 1]])
+    await until('the commit to be held back', () => world.logged(/has not confirmed this member/))
+    await app.stop()
+    expect(await history()).toEqual({})
+  })
+
   test('that the log refuses stops the app, and no offset passes it', async () => {
     const world = new World()
     const refuse = () => Promise.reject(new MillraceError('NOT_AUTHORIZED', 'the test refused it'))
@@ -188,6 +230,23 @@ describeOnLog('a commit', () => {
 })
 
 describeOnLog('a damaged store', () => {
+  test('that is met by a handler stops the app, whatever the policy', async () => {
+    const world = new World()
+    const getText = () => {
+      throw new MillraceError('STORE_DAMAGED', 'the test damaged it')
+    }
+    const store = (real) =>
+      intercept(real, {
+        keyspace: (name) =>
+          name.startsWith('table/') ? intercept(real.keyspace(name), { getText }) : real.keyspace(name),
+      })
+    const { start } = counter(world, { onError: 'skip' })
+    const first = await start(world.interceptedApp({ store }))
+    await first.send([['k', 1]])
+    await expect(first.app.done).rejects.toMatchObject({ code: 'STORE_DAMAGED' })
+    expect(await (await start()).drained()).toEqual({ k: 1 })
+  })
+
   test('is rebuilt from the changelog, and no count changes', async () => {
     const world = new World()
     const { start, sums } = counter(world)

@@ -6,7 +6,7 @@ import { canRunLocalKafka } from '../support/kafka/java.ts'
 import { KafkaProxy } from '../support/kafka/proxy.ts'
 import { until } from '../support/until.ts'
 import { intercept, World } from '../support/world.ts'
-import { allAt, counter, ones } from './counter.ts'
+import { allAt, counter, ones, running } from './counter.ts'
 
 // Transactions outlast every test here, so only fencing can end one that is left open.
 const TIMING = { partitions: 1, sessionTimeoutMs: 3000, transactionTimeoutMs: 600_000 }
@@ -61,7 +61,7 @@ describe.skipIf(!canRunLocalKafka('the fencing tests'))('on the wire', () => {
     await heir.send([['k', 1]])
     expect(await heir.drained()).toEqual({ k: 1 })
     expect([zombie.partitions(), heir.partitions()]).toEqual([[0], []])
-    return { world, zombie, heir, history: made.history, start: made.start }
+    return { world, zombie, heir, history: made.history, sums: made.sums }
   }
 
   test.each(['Produce', 'TxnOffsetCommit', 'EndTxn'])(
@@ -86,18 +86,20 @@ describe.skipIf(!canRunLocalKafka('the fencing tests'))('on the wire', () => {
   )
 
   test('a survivor fences a lost owner whose partition goes to a newcomer', async () => {
-    const { world, heir, start, history } = await ownerAndHeir()
+    const { world, heir, sums, history } = await ownerAndHeir()
     const end = freeze('EndTxn')
     await heir.send([['k', 10]])
     await end.caught
     const rejoin = freeze('JoinGroup')
     // Its id sorts first, so it gets the partition, in the rebalance that drops the owner.
-    const starting = start(world.instance('a-newcomer', HEIR))
+    const newcomer = world.instance('a-newcomer', HEIR)
+    newcomer.processor(sums)
+    const started = newcomer.start()
     await rejoin.caught
     freeze('Heartbeat')
-    const newcomer = await starting
+    await started
     expect(await heir.drained()).toEqual({ k: 11 })
-    expect(newcomer.partitions()).toEqual([0])
+    expect(running(newcomer)).toEqual([0])
     expect(await history()).toEqual({ k: [1, 11] })
   })
 
@@ -172,13 +174,22 @@ describe.skipIf(!canRunLocalKafka('the fencing tests'))('on the wire', () => {
     const emitter = writer.emitter(input)
     await writer.start()
     await Promise.all(ones(1000).map((pair) => emitter.emit(...pair)))
-    const apis = ['InitProducerId', 'AddPartitionsToTxn', 'Produce', 'AddOffsetsToTxn', 'TxnOffsetCommit', 'EndTxn']
+    const apis = [
+      'InitProducerId',
+      'AddPartitionsToTxn',
+      'Produce',
+      'AddOffsetsToTxn',
+      'TxnOffsetCommit',
+      'EndTxn',
+      'OffsetCommit',
+    ]
     const before = apis.map((api) => proxy.count(api))
     const { drained, counts } = await start(world.app({ partitions: 64 }))
     expect(await drained()).toEqual(allAt(1000, 1))
     const requests = Object.fromEntries(apis.map((api, index) => [api, proxy.count(api) - before[index]]))
     const { commits } = counts()
-    expect(requests).toMatchObject({ InitProducerId: 1, EndTxn: commits })
+    // Not even the first offsets go outside a transaction, where a late request could move them back.
+    expect(requests).toMatchObject({ InitProducerId: 1, EndTxn: commits, OffsetCommit: 0 })
     // The broker asks for a retry while it ends the transaction before. One request a partition would be 64 or 128.
     expect(Math.max(...Object.values(requests))).toBeLessThan(32)
   })

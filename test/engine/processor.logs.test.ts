@@ -307,23 +307,32 @@ describeOnLog('a processor group', () => {
     expect(await drained()).toEqual(allAt(500, 2))
   })
 
-  test('trims its loop below the committed offset', async () => {
+  test('trims its loop up to the committed offset, and no further', async () => {
     const world = new World()
     const input = stream(world.name('in'), codec.json(), { partitions: 1 })
+    const gate = deferred()
+    let stuckAt
     const definition = group(world.name('g'), { loop: codec.json() })
       .on(input, (ctx, n) => ctx.loopback(ctx.key, n))
-      .onLoop(() => {})
+      .onLoop((ctx, n) => {
+        if (n !== 10) return
+        stuckAt = ctx.offset
+        return gate.promise
+      })
     let log
     const app = world.interceptedApp({ housekeepingIntervalMs: 50, log: (real) => (log = real) })
     const emitter = app.emitter(input)
     app.processor(definition)
     await app.start()
-    await Promise.all(ones(20).map((pair) => emitter.emit(...pair)))
-    await app.drain()
+    await Promise.all(ones(20).map(([key], index) => emitter.emit(key, index)))
     const loop = [{ topic: `${definition.name}-loop`, partition: 0 }]
+    const start = async () => (await log.startOffsets(loop))[0]
+    await until('the finished part to be trimmed', async () => (await start()) >= stuckAt)
+    expect(await start()).toBe(stuckAt)
+    gate.resolve()
+    await app.drain()
     const [end] = await log.highWatermarks(loop)
-    expect(end).toBeGreaterThanOrEqual(20)
-    await until('the loop to be trimmed', async () => (await log.startOffsets(loop))[0] === end)
+    await until('the rest to be trimmed', async () => (await start()) === end)
   })
 
   test("awaits a codec's prepare before fetched and stored bytes are used, and retries it", async () => {

@@ -111,6 +111,34 @@ describeOnLog('instances of one group', () => {
     expect(instances.map(({ app }) => app.status().state)).toEqual(Array(4).fill('running'))
   })
 
+  test('a rebalance in the middle of a restore takes a partition away, and the totals are exact', async () => {
+    const world = new World()
+    const { start, sums, history } = counter(world)
+    const seed = await start(world.instance('seed'))
+    await seed.send(ones(40))
+    await seed.app.drain()
+    await seed.app.stop()
+
+    const slow = slowToRestore(world, sums, NEVER)
+    const started = slow.app.start()
+    await until('both restores', () => slow.status()?.partitions.length === 2)
+    const other = await start(world.instance('other', NEVER))
+    await other.send(ones(40))
+    await balanced([other], '1')
+    expect(slow.status().partitions).toMatchObject([{ state: 'restoring' }])
+    slow.release()
+    await started
+    expect(await other.drained()).toEqual(allAt(40, 2))
+    expect(await history()).toEqual(allAt(40, [1, 2]))
+  })
+
+  test('a restart on the same folder replaces its former self, without being given an id', async () => {
+    const world = new World()
+    const { start } = counter(world)
+    await (await start(world.app(NEVER))).app.stop({ keepPlace: true })
+    expect((await start(world.app(NEVER))).partitions()).toEqual([0, 1])
+  })
+
   test('a partition moves only once its new owner has warmed up', async () => {
     const world = new World()
     const { start, sums } = counter(world)

@@ -58,7 +58,7 @@ describeOnLog('a restore', () => {
     expect(await (await open()).entries()).toEqual({ a: 'committed' })
   })
 
-  test('ends in a compacted gap', async () => {
+  test('ends when compaction has left only gaps and markers after the last value', async () => {
     const eager = {
       'cleanup.policy': 'compact',
       'segment.ms': '100',
@@ -301,6 +301,41 @@ describeOnLog('a group', () => {
     await app.start()
     await world.recreateTopic(sums.table.name, 2, { 'cleanup.policy': 'compact' })
     await expect(app.done).rejects.toMatchObject({ code: 'TOPIC_GONE', place: { topic: sums.table.name } })
+  })
+
+  test.each(['joins', 'lookups'])('goes on with the new table when one of its %s is created again', async (edge) => {
+    const world = new World()
+    const prices = table(world.name('prices'), codec.string)
+    const input = stream(world.name('in'), codec.string, { partitions: 1 })
+    await world.createTopic(prices.name, 1)
+    await world.write(prices.name, 0, [
+      ['k', 'old'],
+      ['k', 'old'],
+    ])
+    const seen = []
+    const app = world.app()
+    const emitter = app.emitter(input)
+    const read = (ctx) => seen.push(edge === 'joins' ? ctx.join(prices) : ctx.lookup(prices, 'k'))
+    app.processor(group(world.name('g'), { [edge]: [prices] }).on(input, read))
+    await app.start()
+    await emitter.emit('k', '')
+    await app.drain()
+    await world.recreateTopic(prices.name, 1)
+    await world.write(prices.name, 0, [['k', 'new']])
+    await emitter.emit('k', '')
+    await app.drain()
+    expect(seen).toEqual(['old', 'new'])
+  })
+
+  test('at-least-once reads back what someone else wrote to its changelog', async () => {
+    const world = new World()
+    const { start, sums } = counter(world, { guarantee: 'at-least-once' })
+    const { send, drained } = await start(world.app({ partitions: 1 }))
+    await world.write(sums.table.name, 0, [['theirs', '100']])
+    await send([['ours', 1]])
+    await drained()
+    await send([['theirs', 1]])
+    expect(await drained()).toMatchObject({ theirs: 101 })
   })
 
   test('goes on when a broker that is behind does not know its topics', async () => {

@@ -1,8 +1,8 @@
 import { deferred } from '@millrace/core'
 import { codec, table } from 'millrace'
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { until } from '../support/until.ts'
-import { beforeFetches, describeOnLog, entriesOf, intercept, World } from '../support/world.ts'
+import { beforeFetches, describeOnLog, entriesOf, intercept, onKafka, World } from '../support/world.ts'
 import { ones } from './counter.ts'
 
 async function viewed(world, definition, app = world.app()) {
@@ -113,6 +113,24 @@ describeOnLog('a view', () => {
     expect(events.at(-1).rate).toBeGreaterThan(0)
     expect(world.logged(/Restored .*: 10000 of 10000 offsets/)).toBe(true)
   })
+})
+
+// The clock is moved, which a broker's sessions and tokens would not follow.
+test.skipIf(onKafka)('a restore that outlasts the tombstones is begun again once, and then refused', async () => {
+  const world = new World()
+  const definition = table(world.name('t'), codec.json())
+  const first = await viewed(world, definition)
+  await first.fill(ones(10))
+  await first.app.stop()
+  world.deleteStores()
+  onTestFinished(() => vi.useRealTimers())
+  const twoDaysPass = () => void vi.setSystemTime(Date.now() + 2 * 86_400_000)
+  const app = world.interceptedApp({ log: beforeFetches(twoDaysPass) })
+  app.view(definition)
+  const rebuilds = []
+  app.on('rebuild', ({ reason }) => rebuilds.push(reason))
+  await expect(app.start()).rejects.toMatchObject({ code: 'RESTORE_TOO_SLOW' })
+  expect(rebuilds).toEqual([expect.stringContaining('delete.retention.ms')])
 })
 
 describeOnLog('an emitter', () => {
