@@ -22,7 +22,7 @@ export const sabotages: Record<string, Sabotage> = {
         find: /instanceId: string,/,
         replacement: 'instanceId: nullableString,',
       },
-      { file: 'core/worker/group-member.js', find: /this\.#fence\(peer\)/, replacement: 'void peer' },
+      { file: 'core/worker/group-member.js', find: /log\.fence\(.*?\)/, replacement: 'Promise.resolve()' },
     ],
   },
   // The store is written before the transaction.
