@@ -6,10 +6,10 @@ import { fileURLToPath } from 'node:url'
 import { DeltaTable } from 'millrace/delta'
 import { describe, expect, onTestFinished, test } from 'vitest'
 import { idsOf, logFile, millrace, range } from '../delta/support.ts'
+import { condaProgram } from '../support/conda.ts'
 import { deltaRsPython, haveDeltaRs } from '../support/delta-rs.ts'
 import { prerequisite } from '../support/prerequisite.ts'
 import { pythonJudge } from '../support/python-judge.ts'
-import { condaProgram } from '../support/s3-conda.ts'
 import { canIsolate, ISOLATED } from './isolated.ts'
 
 const program = canIsolate() ? condaProgram('presto-server', 'presto-server') : undefined
