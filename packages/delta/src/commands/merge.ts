@@ -42,6 +42,12 @@ function keyIndexes({ schema }: TableDefinition, key: readonly string[]): number
   })
 }
 
+function standsForDeletion(row: Row, { deleteWhen }: MergeOptions): boolean {
+  const answer: unknown = isRecord(row) && deleteWhen?.(row)
+  if (!(answer instanceof Promise)) return Boolean(answer)
+  throw new DeltaError('INVALID_ARGUMENT', 'deleteWhen must return true or false, so it cannot be async.')
+}
+
 function changesByKey(
   definition: TableDefinition,
   indexes: number[],
@@ -54,7 +60,7 @@ function changesByKey(
   const changes = new Map<string, Change>()
   for (const [index, given] of rows.entries()) {
     try {
-      const row = isRecord(given) && options.deleteWhen?.(given) ? null : encoder.encode(given)
+      const row = standsForDeletion(given, options) ? null : encoder.encode(given)
       const key = row
         ? indexes.map((each) => row[each] as Stored)
         : keyEncoders.map(({ name, encode }) => encode(getOwn(given, name)))
@@ -116,7 +122,7 @@ export async function merge(log: TableLog, source: Rows, options: MergeOptions):
       ? evolved(
           attempt,
           current,
-          rows.filter((row) => !options.deleteWhen?.(row)),
+          rows.filter((row) => !standsForDeletion(row, options)),
         )
       : current
     const indexes = keyIndexes(definition, options.key)

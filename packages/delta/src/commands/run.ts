@@ -42,12 +42,12 @@ export async function runCommand(
   { txn, repeatable = true }: CommandOptions & { repeatable?: boolean },
   plan: (attempt: Attempt) => Promise<Operation>,
 ): Promise<CommandResult> {
-  const txnVersion = txn && txnVersionOf(txn.appId, txn.version)
+  const txnVersion = txn ? txnVersionOf(txn.appId, txn.version) : undefined
   for (let tries = 1; ; tries++) {
     const snapshot = await log.update()
     requireWritable(snapshot.definition.protocol, log.storage.location)
     const counts = { rowsInserted: 0, rowsUpdated: 0, rowsDeleted: 0, filesAdded: 0, filesRemoved: 0 }
-    const done = txn && snapshot.txnVersion(txn.appId)
+    const done = txn ? snapshot.txnVersion(txn.appId) : undefined
     if (done !== undefined && txnVersion !== undefined && done >= txnVersion)
       return { version: snapshot.version, committed: false, ...counts }
 
