@@ -19,3 +19,24 @@ test.each([
   await expect(call(table)).rejects.toMatchObject(failure('INVALID_ARGUMENT', text))
   expect(await table.toArray()).toEqual(rows)
 })
+
+const rounded = { id: Number(9007199254740993n) }
+
+test.each([
+  ['double quotes', (table) => table.delete({ where: `"name" <> 'a'` })],
+  ['double quotes', (table) => table.update({ set: { name: 'upper("Name")' } })],
+  ['double quotes', (table) => table.addConstraint('named', '"name" is not null')],
+  ['comments', (table) => table.delete({ where: 'id = 9007199254740991 --1' })],
+  ['2^53', (table) => table.delete({ where: 'id = :id', params: rounded })],
+  ['2^53', (table) => table.delete({ where: 'id in (1, :id)', params: rounded })],
+  ['2^53', (table) => table.update({ set: { id: ':id' }, params: rounded })],
+])('SQL that would not mean what it seems to is refused: %s', async (text, call) => {
+  const table = await tableWith({ schema }, rows)
+  await expect(call(table)).rejects.toMatchObject(failure('INVALID_EXPRESSION', text))
+  expect(await table.version()).toBe(1)
+})
+
+test('a large number still serves for a double, and other double-quoted text as a string', async () => {
+  const table = await tableWith({ schema: { x: 'double', name: 'string' } }, [{ x: 1e18, name: 'a' }])
+  expect(await table.toArray({ where: 'x = :x and x in (1, :x) and name = "a"', params: { x: 1e18 } })).toHaveLength(1)
+})

@@ -6,7 +6,7 @@ import type { TableLog } from '../log/table-log.ts'
 import { readFiles } from '../read/scan.ts'
 import { declareSchema, GENERATION_EXPRESSION, type SchemaDeclaration } from '../schema/declare.ts'
 import { type StructField, type StructType, struct } from '../schema/types.ts'
-import { compileCondition, namedColumn } from '../sql/compile.ts'
+import { compileCondition, namedColumn, refuseQuotedColumns } from '../sql/compile.ts'
 import type { Operation } from '../transaction/commit-info.ts'
 import { RowRules } from '../write/row-rules.ts'
 import { type CommandResult, runCommand } from './run.ts'
@@ -118,6 +118,7 @@ export function addConstraint(log: TableLog, name: string, condition: string): P
   return alter(log, { operation: 'ADD CONSTRAINT', parameters: { name, expr: condition } }, (current) => {
     const key = constraintKey(name)
     if (key in current.configuration) refuse(`There is already a constraint "${name}": ${current.configuration[key]}.`)
+    refuseQuotedColumns(condition, current.schema)
     compileCondition(condition, current.schema)
     return withProperties(current, { [key]: condition })
   })

@@ -3,7 +3,7 @@ import type { TableDefinition } from '../log/definition.ts'
 import type { TableLog } from '../log/table-log.ts'
 import type { Filter } from '../read/scan.ts'
 import type { DataType, StructField, StructType } from '../schema/types.ts'
-import { compileValue, namedColumn } from '../sql/compile.ts'
+import { compileValue, namedColumn, refuseQuotedColumns } from '../sql/compile.ts'
 import { isRecord, show } from '../values/encode.ts'
 import { rowPresenter } from '../values/present.ts'
 import type { Row, Stored, StoredRow } from '../values/stored.ts'
@@ -41,6 +41,7 @@ function assignmentsOf(
   const present = rowPresenter(schema)
   const assignments = Object.entries(set).map(([name, source]) => {
     const { column, type } = namedColumn(schema, name, 'set')
+    refuseQuotedColumns(source, schema)
     return { indexes: column.indexes, value: compileValue(source, type, schema, params) }
   })
   const assigned = (

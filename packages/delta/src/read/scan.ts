@@ -2,7 +2,7 @@ import { DeltaError, requireCount } from '../errors.ts'
 import type { AddFile } from '../log/actions.ts'
 import type { Snapshot } from '../log/snapshot.ts'
 import { type StructField, type StructType, struct } from '../schema/types.ts'
-import { compileCondition, namedColumn, type SqlParams } from '../sql/compile.ts'
+import { compileCondition, namedColumn, refuseQuotedColumns, type SqlParams } from '../sql/compile.ts'
 import type { Expression } from '../sql/expression.ts'
 import type { StoredRow } from '../values/stored.ts'
 import { type FileBatch, readDataFile } from './data-file.ts'
@@ -39,7 +39,9 @@ const READ_AHEAD_FILES = 8
 const SMALL_FILE_BYTES = 2 ** 20
 
 export function conditionOf(schema: StructType, { where, params }: Filter): Expression | undefined {
-  return where === undefined ? undefined : compileCondition(where, schema, params)
+  if (where === undefined) return undefined
+  refuseQuotedColumns(where, schema)
+  return compileCondition(where, schema, params)
 }
 
 /** Starts on the next few small files early, which hides the round trips to an object store. */

@@ -82,8 +82,14 @@ function converter(from: DataType, to: DataType): ((value: Value) => Stored | un
   return undefined
 }
 
+function requireAllDigits(value: Expression): void {
+  if (value.rounded)
+    invalid(`${value.evaluate([])} is past 2^53 and may have lost digits, so pass a bigint or a string`)
+}
+
 export function cast(value: Expression, to: DataType): Expression {
   const from = value.type
+  if (isExact(to)) requireAllDigits(value)
   if (from === 'void') return constant(to, null)
   if (typeName(from) === typeName(to)) return value
   const convert = converter(from, to) ?? invalid(`${typeName(from)} cannot be cast to ${typeName(to)}`)
@@ -118,6 +124,7 @@ function commonType(a: DataType, b: DataType): DataType {
 
 /** Brings values to one type. A string constant is read as the type of the others. */
 export function unify(values: Expression[]): Expression[] {
+  if (values.some((value) => isExact(value.type) && !isConstant(value))) values.forEach(requireAllDigits)
   const other = values.find(({ type }) => type !== 'string' && type !== 'void')?.type
   const typed = values.map((value) => {
     if (!other || value.type !== 'string' || !isConstant(value)) return value

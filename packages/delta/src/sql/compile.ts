@@ -7,6 +7,7 @@ import { constant, type Expression, invalid } from './expression.ts'
 import { bindCall } from './functions.ts'
 import { condition } from './operators.ts'
 import { parseExpression, type Syntax } from './parse.ts'
+import { Tokens } from './tokens.ts'
 
 /** Values for the `:name` placeholders of an expression. */
 export type SqlParams = Readonly<Record<string, string | number | bigint | boolean | Date | Uint8Array | null>>
@@ -34,6 +35,8 @@ function bindValue(value: unknown): Expression | undefined {
   if (value === null) return constant('void', null)
   if (typeof value === 'string') return value.isWellFormed() ? constant('string', value) : undefined
   if (typeof value === 'boolean') return constant('boolean', value)
+  if (Number.isInteger(value) && !Number.isSafeInteger(value))
+    return { ...constant('double', Number(value)), rounded: true }
   if (typeof value === 'number' || typeof value === 'bigint')
     return numberLiteral(String(value)) ?? constant('double', Number(value))
   if (value instanceof Date && !Number.isNaN(value.getTime()))
@@ -89,6 +92,16 @@ function compile(
     return { ...expression, evaluate }
   } catch (error) {
     throw quoting(error)
+  }
+}
+
+/** For what users type. Most SQL quotes names so, but here `"name" <> 'a'` would hold for every row. */
+export function refuseQuotedColumns(source: string, schema: StructType): void {
+  if (typeof source !== 'string' || !source.includes('"')) return
+  for (const tokens = new Tokens(source, 'INVALID_EXPRESSION'); tokens.peek().kind !== 'end'; tokens.next()) {
+    const { kind, text, at } = tokens.peek()
+    if (kind !== 'string' || source[at] !== '"' || fieldIndex(schema, text) < 0) continue
+    tokens.fail(`double quotes make a string, so write \`${text}\` for the column or '${text}' for the text`)
   }
 }
 

@@ -12,6 +12,8 @@ export interface Expression {
   columns: ReadonlySet<number>
   /** Set where it is just a column, possibly widened: statistics can then bound it. */
   column?: { indexes: readonly number[]; widen(value: Value): Stored }
+  /** Set for a parameter that is a whole `number` past 2^53, which can only stand for a double. */
+  rounded?: boolean
   /** Set for the operators that file skipping looks into. */
   operator?: { name: string; args: Expression[] }
 }

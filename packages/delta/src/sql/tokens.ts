@@ -40,6 +40,7 @@ export class Tokens {
   }
 
   #scan(at: number): number {
+    if (this.source.startsWith('--', at)) this.fail('comments are not supported', at)
     for (const [kind, pattern] of PATTERNS) {
       pattern.lastIndex = at
       const raw = pattern.exec(this.source)?.[0]
