@@ -1,4 +1,5 @@
 import { DeltaError } from '../errors.ts'
+import { sameMetadata } from '../log/actions.ts'
 import type { TableDefinition } from '../log/definition.ts'
 import { CONSTRAINT_PREFIX, MAPPING_MODE, MAX_COLUMN_ID } from '../log/properties.ts'
 import { type DefinitionChange, redefine } from '../log/redefine.ts'
@@ -23,6 +24,9 @@ function alter(
   return runCommand(log, {}, async ({ snapshot, transaction }) => {
     const current = snapshot.definition
     const definition = redefine(current, change(current), log.storage.location)
+    // New metadata would make every concurrent writer start again.
+    if (definition.protocol === current.protocol && sameMetadata(definition.metadata, current.metadata))
+      return operation
     // Also refuses to rename or drop a column that a constraint or a generated column uses.
     const rules = new RowRules(definition)
     const constrains = ([key, value]: [string, string]) =>

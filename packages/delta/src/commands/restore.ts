@@ -1,6 +1,5 @@
-import { isDeepStrictEqual } from 'node:util'
 import { DeltaError } from '../errors.ts'
-import type { AddFile } from '../log/actions.ts'
+import { type AddFile, sameMetadata } from '../log/actions.ts'
 import { TableDefinition } from '../log/definition.ts'
 import { liveRowCount } from '../log/file-stats.ts'
 import { type PointInTime, snapshotAt } from '../log/history.ts'
@@ -56,9 +55,7 @@ export async function restore(log: TableLog, point: PointInTime): Promise<Comman
       ...Object.entries(now.configuration).filter(([key]) => outlivesRestore(key)),
     ])
     const metadata = { ...target.definition.metadata, configuration }
-    // Through JSON, which drops the undefined fields that depend on where the action was read from.
-    const [before, after] = [now.metadata, metadata].map((each) => JSON.parse(JSON.stringify(each)))
-    if (!isDeepStrictEqual(before, after))
+    if (!sameMetadata(now.metadata, metadata))
       transaction.redefine(new TableDefinition(now.protocol, metadata, log.storage.location))
     return { operation: 'RESTORE', parameters: { version: target.version } }
   })

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util'
 import { parse, stringify } from 'lossless-json'
 import { damaged } from '../errors.ts'
 import { isRecord } from '../values/encode.ts'
@@ -164,4 +165,9 @@ export function removalOf(file: AddFile, dataChange: boolean, now: number): Remo
   const { path, partitionValues, size, tags, deletionVector, baseRowId, defaultRowCommitVersion } = file
   const kept = { partitionValues, size, tags, deletionVector, baseRowId, defaultRowCommitVersion }
   return { path, deletionTimestamp: now, dataChange, extendedFileMetadata: true, ...kept }
+}
+
+export function sameMetadata(a: Metadata, b: Metadata): boolean {
+  // Through JSON, which drops the undefined fields that depend on where the action was read from.
+  return isDeepStrictEqual(JSON.parse(JSON.stringify(a)), JSON.parse(JSON.stringify(b)))
 }

@@ -89,6 +89,20 @@ function featuresUsed(schema: StructType, configuration: Configuration): string[
   return Object.entries(used).flatMap(([name, needed]) => (needed ? [name] : []))
 }
 
+/** A schema in the log's own form can ask for features that we never turn on. */
+export function requireDeclared(schema: StructType, protocol: Protocol): void {
+  for (const { name, type, metadata } of allFields(schema)) {
+    const feature = containsType(type, 'variant')
+      ? 'variantType'
+      : 'delta.identity.start' in metadata && 'identityColumns'
+    if (!feature || supports(protocol, feature) || supports(protocol, `${feature}-preview`)) continue
+    throw new DeltaError(
+      'UNSUPPORTED',
+      `Column "${name}" needs the table feature ${feature}, which Millrace cannot turn on.`,
+    )
+  }
+}
+
 export const DEFAULT_PROTOCOL: Protocol = { minReaderVersion: 1, minWriterVersion: 2 }
 
 /** The lowest protocol that has all of `current` and allows this schema and configuration; `current` itself if it does. */

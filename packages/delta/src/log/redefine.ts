@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto'
 import { DeltaError } from '../errors.ts'
-import { assignMapping } from '../schema/mapping.ts'
+import { assignMapping, withoutForeignMapping } from '../schema/mapping.ts'
 import type { StructType } from '../schema/types.ts'
 import { validateSchema } from '../schema/validate.ts'
 import type { Metadata } from './actions.ts'
 import { TableDefinition } from './definition.ts'
 import { CONSTRAINT_PREFIX, type Configuration, MAX_COLUMN_ID, properties } from './properties.ts'
-import { DEFAULT_PROTOCOL, protocolFor } from './protocol.ts'
+import { DEFAULT_PROTOCOL, protocolFor, requireDeclared } from './protocol.ts'
 
 export interface DefinitionChange {
   schema?: StructType
@@ -59,6 +59,7 @@ export function redefine(
     mapped: mode !== 'none',
     changeFeed: properties.changeFeed(configuration),
   })
+  schema = withoutForeignMapping(schema, current?.mappingMode === 'none' ? undefined : current?.schema)
   if (mode !== 'none') {
     const mapping = assignMapping(
       schema,
@@ -80,9 +81,7 @@ export function redefine(
     partitionColumns,
     configuration,
   }
-  return new TableDefinition(
-    protocolFor(schema, configuration, current?.protocol ?? DEFAULT_PROTOCOL),
-    metadata,
-    location,
-  )
+  const protocol = protocolFor(schema, configuration, current?.protocol ?? DEFAULT_PROTOCOL)
+  if (change.schema) requireDeclared(schema, protocol)
+  return new TableDefinition(protocol, metadata, location)
 }

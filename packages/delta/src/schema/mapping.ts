@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto'
-import { mapFields, type StructType } from './types.ts'
+import { allFields, mapFields, type StructType } from './types.ts'
 
 export type MappingMode = 'none' | 'name' | 'id'
 
@@ -17,6 +17,25 @@ export function physicalSchema(schema: StructType, mode: MappingMode): StructTyp
           metadata: { [COLUMN_ID]: each.metadata[COLUMN_ID] },
         },
   )
+}
+
+/**
+ * Takes away the ids and physical names that are not the table's own, as in a schema copied from another table or an
+ * earlier version. They would make a column read another's values, or none. `current` is the schema if it is mapped.
+ */
+export function withoutForeignMapping(schema: StructType, current: StructType | undefined): StructType {
+  const unclaimed = new Map(
+    (current ? allFields(current) : []).map(({ metadata }) => [metadata[COLUMN_ID], metadata[PHYSICAL_NAME]]),
+  )
+  let changed = false
+  const cleaned = mapFields(schema, (each) => {
+    const { [COLUMN_ID]: id, [PHYSICAL_NAME]: name, ...metadata } = each.metadata
+    if (id === undefined && name === undefined) return each
+    if (unclaimed.get(id) === name && unclaimed.delete(id)) return each
+    changed = true
+    return { ...each, metadata }
+  })
+  return changed ? cleaned : schema
 }
 
 /** Gives an id and a physical name to each field without one. `keepNames` is for columns that files already hold. */
