@@ -1,4 +1,5 @@
 import type { SchemaElement } from 'hyparquet'
+import { DeltaError } from '../errors.ts'
 import { COLUMN_ID } from '../schema/mapping.ts'
 import { type DataType, decimalShape, isDecimal, type PrimitiveType, type StructType } from '../schema/types.ts'
 import type { Stored } from '../values/stored.ts'
@@ -99,18 +100,19 @@ export function layoutOf(schema: StructType, omitted: ReadonlySet<string> = new 
     const index = leaves.length
     const place = { ...parent, path: [...parent.path, name], definition: parent.definition + Number(nullable) }
     const named: SchemaElement = { name, repetition_type: nullable ? 'OPTIONAL' : 'REQUIRED', field_id: id }
+    const absentFrom = () => (nullable ? nulls(index, parent.definition) : refuseNull(place.path))
     if (typeof type === 'string') {
       const element = { ...named, ...elementType(type) }
       elements.push(element)
       leaves.push({ type, element, path: place.path, maxDefinition: place.definition, maxRepetition: place.repetition })
+      const absent = absentFrom()
       return (builders, value, repetition) => {
-        const builder = builders[index] as ColumnBuilder
-        if (value === null) builder.addNull(parent.definition, repetition)
-        else builder.add(value, repetition)
+        if (value === null) absent(builders, null, repetition)
+        else (builders[index] as ColumnBuilder).add(value, repetition)
       }
     }
     const present = type.type === 'struct' ? group(named, type, place) : repeated(named, type, place)
-    const absent = nulls(index, parent.definition)
+    const absent = absentFrom()
     return (builders, value, repetition) => (value === null ? absent : present)(builders, value, repetition)
   }
 
@@ -122,5 +124,15 @@ function pair(key: Shred, value: Shred): Shred {
   return (builders, entry, repetition) => {
     key(builders, (entry as [Stored, Stored])[0], repetition)
     value(builders, (entry as [Stored, Stored])[1], repetition)
+  }
+}
+
+/** Rewritten rows pass no encoder, and a null in a required column would move the values after it to other rows. */
+function refuseNull(path: readonly string[]): Shred {
+  return () => {
+    throw new DeltaError(
+      'INVALID_ROW',
+      `Cannot rewrite a row that another writer left with null in "${path.join('.')}", which is NOT NULL. Update or delete such rows first.`,
+    )
   }
 }

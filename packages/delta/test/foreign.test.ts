@@ -1,0 +1,26 @@
+// Tables that other writers left in a state that ours would not.
+import { readFileSync, writeFileSync } from 'node:fs'
+import { DeltaTable } from 'millrace/delta'
+import { expect, test } from 'vitest'
+import { failure, logFile, tableWith } from './support.ts'
+
+function editCommit({ location }, version: number, edit: (text: string) => string) {
+  writeFileSync(logFile(location, version), edit(readFileSync(logFile(location, version), 'utf8')))
+  return DeltaTable.open(location)
+}
+
+test.each([
+  ['int', [1, null, 3]],
+  ['struct<a: int>', [{ a: 1 }, null, { a: 3 }]],
+  ['array<int>', [[1], null, [3]]],
+])('null in a NOT NULL %s is never rewritten into a damaged file', async (type, values) => {
+  const rows = values.map((value, id) => ({ id, value }))
+  const lax = await tableWith({ schema: { id: 'int', value: type } }, rows.slice(0, 2), rows.slice(2))
+  const table = await editCommit(lax, 0, (text) => text.replaceAll('nullable\\":true', 'nullable\\":false'))
+  await expect(table.optimize()).rejects.toMatchObject(failure('INVALID_ROW', '"value"'))
+  await expect(table.delete({ where: 'id = 0' })).rejects.toMatchObject(failure('INVALID_ROW', '"value"'))
+  expect(await table.toArray()).toEqual(rows)
+  await table.delete({ where: 'value is null' })
+  await table.optimize()
+  expect(await table.toArray({ columns: ['id'] })).toHaveLength(2)
+})
