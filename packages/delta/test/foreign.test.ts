@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { DeltaTable } from 'millrace/delta'
 import { expect, test } from 'vitest'
-import { failure, logFile, tableWith } from './support.ts'
+import { dataFiles, failure, logFile, tableWith } from './support.ts'
 
 function editCommit({ location }, version: number, edit: (text: string) => string) {
   writeFileSync(logFile(location, version), edit(readFileSync(logFile(location, version), 'utf8')))
@@ -23,4 +23,11 @@ test.each([
   await table.delete({ where: 'value is null' })
   await table.optimize()
   expect(await table.toArray({ columns: ['id'] })).toHaveLength(2)
+})
+
+test('vacuum keeps a live file whose path the log did not escape', async () => {
+  const written = await tableWith({ schema: { id: 'int', x: 'string' }, partitionBy: ['x'] }, [{ id: 1, x: '13:00' }])
+  const table = await editCommit(written, 1, (text) => text.replace('%253A', '%3A'))
+  await table.vacuum({ retentionHours: 0, force: true })
+  expect(dataFiles(table.location)).toHaveLength(1)
 })

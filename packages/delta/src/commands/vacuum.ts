@@ -95,8 +95,10 @@ export async function vacuum(log: TableLog, options: VacuumOptions = {}): Promis
   const snapshot = await log.update()
   const removed = snapshot.tombstones().filter(({ deletionTimestamp = 0 }) => deletionTimestamp > cutoff)
   const longer = retentionHours > safeHours ? await removedSince(snapshot, cutoff) : []
-  const needed = [...snapshot.files(), ...removed, ...longer].flatMap((file) => pathsOf(storage, file))
-  const neededPaths = new Set(needed.map((path) => posix.normalize(path)))
+  const actions = [...snapshot.files(), ...removed, ...longer]
+  const needed = actions.flatMap((file) => pathsOf(storage, file))
+  // A writer that failed to escape a path meant it as it stands.
+  const neededPaths = new Set([...needed, ...actions.map(({ path }) => path)].map((path) => posix.normalize(path)))
   // An absolute path may reach this table by another route, such as a link.
   const neededNames = new Set(needed.filter((path) => /^(\/|s3:\/\/)/.test(path)).map((path) => posix.basename(path)))
   const unused = candidates.filter(
