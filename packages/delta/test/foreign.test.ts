@@ -31,3 +31,10 @@ test('vacuum keeps a live file whose path the log did not escape', async () => {
   await table.vacuum({ retentionHours: 0, force: true })
   expect(dataFiles(table.location)).toHaveLength(1)
 })
+
+test('a checkpoint keeps statistics where the table only turns their JSON form off', async () => {
+  const properties = { 'delta.checkpoint.writeStatsAsJson': 'false' }
+  const table = await tableWith({ schema: { id: 'int' }, properties }, [{ id: 1 }])
+  await table.checkpoint()
+  expect((await (await DeltaTable.open(table.location)).describe()).rows).toBe(1)
+})

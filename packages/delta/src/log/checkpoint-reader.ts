@@ -8,7 +8,7 @@ import { type Action, type AddFile, checkAction, parseActions } from './actions.
 import { CHECKPOINT_V2 } from './checkpoint-schema.ts'
 import { TableDefinition } from './definition.ts'
 import { decodePath, isAbsoluteUri, LOG, storagePath } from './paths.ts'
-import { properties } from './properties.ts'
+import { keepsStatsAsStruct } from './properties.ts'
 import { Replay } from './snapshot.ts'
 import { fillStatsFromStruct } from './struct-stats.ts'
 
@@ -59,7 +59,7 @@ export async function replayCheckpoint(storage: Storage, parts: readonly string[
   }
   if (!replay.protocol || !replay.metadata)
     throw damaged(storage.describe(parts[0] ?? LOG), 'it lacks the protocol or the metadata')
-  if (withoutStats.size > 0 && properties.statsAsStruct(replay.metadata.configuration)) {
+  if (withoutStats.size > 0 && keepsStatsAsStruct(replay.metadata.configuration)) {
     const definition = new TableDefinition(replay.protocol, replay.metadata, storage.location)
     for (const path of paths) await fillStatsFromStruct(storage, path, definition, withoutStats)
   }

@@ -9,7 +9,7 @@ import { readCheckpointFile } from './checkpoint-reader.ts'
 import { CHECKPOINT_V1, CHECKPOINT_V2 } from './checkpoint-schema.ts'
 import { readCheckpointHint } from './listing.ts'
 import { checkpointPath, LAST_CHECKPOINT } from './paths.ts'
-import { properties } from './properties.ts'
+import { keepsStatsAsStruct, properties } from './properties.ts'
 import { requireWritable, supports } from './protocol.ts'
 import type { Snapshot } from './snapshot.ts'
 import { structStatsOf } from './struct-stats.ts'
@@ -34,7 +34,7 @@ async function write(snapshot: Snapshot): Promise<number> {
   const schema = v2 ? CHECKPOINT_V2 : CHECKPOINT_V1
   const encode = valueEncoder(schema, false, '', { ignoreUnknown: true })
   const { configuration } = definition
-  const structStats = properties.statsAsStruct(configuration) ? structStatsOf(definition) : undefined
+  const structStats = keepsStatsAsStruct(configuration) ? structStatsOf(definition) : undefined
   const addIndex = fieldIndex(schema, 'add')
   const addFields = (schema.fields[addIndex] as StructField & { type: StructType }).type.fields
   // A void field is left out of the file.

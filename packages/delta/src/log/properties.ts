@@ -75,6 +75,12 @@ function property<T>(key: string, kind: Kind<T>, fallback: T) {
   return Object.assign(read, { key })
 }
 
+/** Spark's default is true and ours false, unless the struct is all that a checkpoint would have. */
+export function keepsStatsAsStruct(configuration: Configuration): boolean {
+  const { statsAsStruct, statsAsJson } = properties
+  return statsAsStruct.key in configuration ? statsAsStruct(configuration) : !statsAsJson(configuration)
+}
+
 /** The table properties that we honour, each a function of the table's configuration. Times are milliseconds. */
 export const properties = {
   appendOnly: property('delta.appendOnly', flag, false),
