@@ -1,11 +1,23 @@
 import { DeltaError } from '../errors.ts'
-import { type FileInfo, readIfPresent, type Storage } from '../storage/storage.ts'
+import { commitUnknown, type FileInfo, readIfPresent, type Storage } from '../storage/storage.ts'
 import { type Action, parseActions, serializeActions } from './actions.ts'
+import type { TableDefinition } from './definition.ts'
 import { loadSnapshot, readCommit } from './load.ts'
 import { commitPath, LOG } from './paths.ts'
+import { properties } from './properties.ts'
 import type { Snapshot } from './snapshot.ts'
 
 const REMEMBERED_COMMITS = 32
+const CLOCK_SKEW = 3_600_000
+
+/** A retention that we cannot parse must not fail a commit, and may be short. */
+function retentionOf({ configuration }: TableDefinition): number {
+  try {
+    return properties.logRetention(configuration)
+  } catch {
+    return 0
+  }
+}
 
 export type WarningHandler = (warning: Error) => void
 
@@ -61,14 +73,24 @@ export class TableLog {
   /** One attempt to commit what `prepare` makes of the latest version. Gives undefined if another writer was first. */
   tryAppend(prepare: (latest: Snapshot) => Promise<Action[]>): Promise<Snapshot | undefined> {
     return this.#inTurn(async () => {
+      const started = Date.now()
       const latest = await this.#catchUp()
       const actions = await prepare(latest)
       const next = latest.after(actions)
       if (!(await this.storage.putIfAbsent(commitPath(next.version), serializeActions(actions)))) return undefined
+      await this.#requireNoGap(latest, started).catch((cause) => {
+        throw commitUnknown(this.storage.describe(commitPath(next.version)), cause)
+      })
       this.#remember(next.version, actions)
       this.#snapshot = next
       return next
     })
+  }
+
+  /** A name is also free once clean-up has deleted it, and a commit made there is one that no reader sees. */
+  async #requireNoGap({ definition, version }: Snapshot, started: number): Promise<void> {
+    if (!this.#anchor || Date.now() - started + CLOCK_SKEW < retentionOf(definition)) return
+    if (!(await this.storage.stat(commitPath(version)))) throw new Error('the log was cleaned up during the commit')
   }
 
   /** Writers in one process queue up here, rather than race each other in storage. */

@@ -119,7 +119,13 @@ export class LocalStorage implements Storage {
         // Unlike rename, link fails where the name is taken.
         created = await link(draft, file).then(
           () => true,
-          (error) => (codeOf(error) === 'EEXIST' ? false : Promise.reject(error)),
+          async (error) => {
+            // Over NFS, a link whose reply was lost is made and yet fails.
+            const { nlink } = await stat(draft).catch((cause) => {
+              throw commitUnknown(file, cause)
+            })
+            return nlink > 1 || (codeOf(error) === 'EEXIST' ? false : Promise.reject(error))
+          },
         )
       })
     } catch (cause) {
@@ -166,6 +172,7 @@ export class LocalStorage implements Storage {
     try {
       return await action(file)
     } catch (cause) {
+      if (cause instanceof DeltaError) throw cause
       if (verb === 'read' && isMissing(cause)) throw fileMissing(file)
       throw new DeltaError('STORAGE', `Cannot ${verb} ${file}: ${messageOf(cause)}`, { cause })
     }
