@@ -40,3 +40,25 @@ test('a large number still serves for a double, and other double-quoted text as 
   const table = await tableWith({ schema: { x: 'double', name: 'string' } }, [{ x: 1e18, name: 'a' }])
   expect(await table.toArray({ where: 'x = :x and x in (1, :x) and name = "a"', params: { x: 1e18 } })).toHaveLength(1)
 })
+
+test('merge takes what append takes from a source that reuses its objects, or has getters', async () => {
+  class Reused {
+    id = 0
+    inner = { bytes: Buffer.alloc(1), list: [0] }
+    get name() {
+      return `n${this.id}`
+    }
+  }
+  function* source() {
+    const row = new Reused()
+    for (const id of [1, 2]) {
+      row.id = row.inner.bytes[0] = row.inner.list[0] = id
+      yield row
+    }
+  }
+  const table = await tableWith({ schema: { ...schema, inner: 'struct<bytes: binary, list: array<int>>' } })
+  await table.merge(source(), { key: ['id'] })
+  expect(await table.toArray()).toEqual(
+    [1, 2].map((id) => ({ id: BigInt(id), name: `n${id}`, inner: { bytes: Buffer.of(id), list: [id] } })),
+  )
+})

@@ -11,7 +11,7 @@ import { compareStored, getOwn, identityOf, type Row, type Stored, type StoredRo
 import { RowEncoder } from '../write/row-encoder.ts'
 import { RowEdit } from './row-edit.ts'
 import { type CommandResult, runCommand } from './run.ts'
-import { atRow, evolved, forEachRow, type Rows } from './source.ts'
+import { atRow, detached, evolved, forEachRow, type Rows } from './source.ts'
 import type { WriteOptions } from './write.ts'
 
 export interface MergeOptions extends WriteOptions {
@@ -115,7 +115,7 @@ function checkOptions(options: MergeOptions): void {
 export async function merge(log: TableLog, source: Rows, options: MergeOptions): Promise<CommandResult> {
   checkOptions(options)
   const rows: Row[] = []
-  await forEachRow(source, (row) => void rows.push(isRecord(row) && !Array.isArray(source) ? { ...row } : row))
+  await forEachRow(source, (row) => void rows.push(Array.isArray(source) ? row : (detached(row) as Row)))
   return runCommand(log, { txn: options.txn }, async (attempt) => {
     const current = attempt.snapshot.definition
     const definition = options.evolveSchema
