@@ -69,6 +69,7 @@ test('describe, history and changes', async () => {
   )
   expect(ddl).toContain(`register_table(schema_name => 'default', table_name => 'it_s_here'`)
   expect(ddl).toContain(`USING DELTA LOCATION 'file://${location.replace("'", "\\'")}'`)
+  expect(await output('describe', location, '--name', 'a`b')).toContain('CREATE TABLE `a``b` USING DELTA')
   expect(parseLines(await output('history', location, '--limit', '1', '--format', 'jsonl'))).toMatchObject([
     { version: 2, operation: 'WRITE' },
   ])
@@ -143,4 +144,22 @@ test('a table on disk does not load the S3 client', async () => {
   expect(
     execFileSync(process.execPath, ['--input-type=module', '--eval', script, tempFolder()], { encoding: 'utf8' }),
   ).toBe('false true\n')
+})
+
+test.each(['jsonl', 'csv', 'table'])('a long value that repeats is printed as %s in a small heap', async (format) => {
+  const table = await DeltaTable.create(tempFolder(), { schema: { text: 'string' } })
+  await table.append(Array(1000).fill({ text: 'x'.repeat(100_000) }))
+  const scan = spawn(process.execPath, [
+    '--max-old-space-size=48',
+    COMMAND,
+    'delta',
+    'scan',
+    table.location,
+    '--format',
+    format,
+  ])
+  const ended = once(scan, 'close')
+  let bytes = 0
+  for await (const chunk of scan.stdout) bytes += chunk.length
+  expect([(await ended)[0], bytes > 100e6]).toEqual([0, true])
 })

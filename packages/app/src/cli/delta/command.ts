@@ -42,7 +42,9 @@ export function deltaCommand(): Command {
         .choices(['presto', 'trino', 'spark'])
         .implies({ ddl: true }),
     )
-    .option('--name <name>', "the table's name in that SQL (default: its folder's)")
+    .addOption(
+      new Option('--name <name>', "the table's name in that SQL (default: its folder's)").implies({ ddl: true }),
+    )
 
   subcommand('history', 'print the commits, newest first', limit('commits'), format(), rawCsv())
 

@@ -12,11 +12,25 @@ export interface PrintOptions {
 
 /** Columns are sized by the first rows, so that a table of any length can stream. A longer cell is never cut. */
 const SIZING_ROWS = 1000
+const SIZING_CHARS = 2 ** 22
 const WIDEST_PADDING = 60
+const CHARS_PER_WRITE = 2 ** 16
 const NUMBERS: DataType[] = ['byte', 'short', 'integer', 'long', 'float', 'double']
 
 export async function print(text: string): Promise<void> {
   if (!process.stdout.write(text)) await once(process.stdout, 'drain')
+}
+
+/** A batch of long values may be more than one string can hold. */
+async function printEach<T>(items: Iterable<T>, line: (item: T) => string): Promise<void> {
+  let text = ''
+  for (const item of items) {
+    text += line(item)
+    if (text.length < CHARS_PER_WRITE) continue
+    await print(text)
+    text = ''
+  }
+  await print(text)
 }
 
 /** A value as in JSON, but with no quotes around a primitive. */
@@ -31,7 +45,7 @@ function cellFormatter(type: DataType): (value: Stored | undefined) => string | 
 
 async function printJsonLines({ schema, batches }: RowStream): Promise<void> {
   const json = jsonFormatter(schema)
-  for await (const rows of batches) await print(rows.map((row) => `${json(row)}\n`).join(''))
+  for await (const rows of batches) await printEach(rows, (row) => `${json(row)}\n`)
 }
 
 async function printCsv({ schema, batches }: RowStream, escapeFormulas: boolean): Promise<void> {
@@ -41,12 +55,12 @@ async function printCsv({ schema, batches }: RowStream, escapeFormulas: boolean)
     type === 'string' ? (value?: Stored) => inert(value as string | null) : cellFormatter(type),
   )
   // Null is nothing at all, and the empty string is "".
-  const lines = (records: (string | null)[][]) =>
-    stringify(records, {
+  const line = (record: (string | null)[]) =>
+    stringify([record], {
       cast: { string: (value) => ({ value, quoted_string: value === '' || value.includes('\r') }) },
     })
-  await print(lines([schema.fields.map(({ name }) => inert(name))]))
-  for await (const rows of batches) await print(lines(rows.map((row) => cells.map((cell, index) => cell(row[index])))))
+  await print(line(schema.fields.map(({ name }) => inert(name))))
+  for await (const rows of batches) await printEach(rows, (row) => line(cells.map((cell, index) => cell(row[index]))))
 }
 
 async function printTable({ schema, batches }: RowStream): Promise<void> {
@@ -55,7 +69,9 @@ async function printTable({ schema, batches }: RowStream): Promise<void> {
   const widthOf = (text: string) => (/^[ -~]*$/.test(text) ? text.length : stringWidth(text))
   const held = [schema.fields.map(({ name }) => printable(name))]
   let widths: number[] | undefined
+  let heldChars = 0
   const flush = () => {
+    heldChars = 0
     if (!widths) {
       widths = cells.map((_, index) =>
         Math.min(WIDEST_PADDING, Math.max(...held.map((line) => widthOf(line[index] ?? '')))),
@@ -70,16 +86,15 @@ async function printTable({ schema, batches }: RowStream): Promise<void> {
       const padding = ' '.repeat(Math.max(0, (widths?.[index] ?? 0) - widthOf(text)))
       return numeric[index] ? padding + text : index === cells.length - 1 ? text : text + padding
     }
-    return print(
-      held
-        .splice(0)
-        .map((line) => `${line.map(pad).join('  ')}\n`)
-        .join(''),
-    )
+    return printEach(held.splice(0), (line) => `${line.map(pad).join('  ')}\n`)
   }
   for await (const rows of batches) {
-    for (const row of rows) held.push(cells.map((cell, index) => printable(cell(row[index]) ?? 'NULL')))
-    if (held.length >= SIZING_ROWS) await flush()
+    for (const row of rows) {
+      const line = cells.map((cell, index) => printable(cell(row[index]) ?? 'NULL'))
+      held.push(line)
+      for (const text of line) heldChars += text.length
+      if (held.length >= SIZING_ROWS || heldChars >= SIZING_CHARS) await flush()
+    }
   }
   await flush()
 }
