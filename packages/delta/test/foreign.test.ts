@@ -38,3 +38,10 @@ test('a checkpoint keeps statistics where the table only turns their JSON form o
   await table.checkpoint()
   expect((await (await DeltaTable.open(table.location)).describe()).rows).toBe(1)
 })
+
+test('identity metadata that the protocol never turned on does not stop the schema from growing', async () => {
+  const plain = await tableWith({ schema: { id: 'long' } })
+  const table = await editCommit(plain, 0, (text) => text.replace('metadata\\":{', '$&\\"delta.identity.start\\":1'))
+  await table.append([{ id: 1, more: 'a' }], { evolveSchema: true })
+  expect((await table.describe()).schema.fields).toMatchObject([{ metadata: { 'delta.identity.start': 1 } }, {}])
+})

@@ -90,8 +90,9 @@ function featuresUsed(schema: StructType, configuration: Configuration): string[
 }
 
 /** A schema in the log's own form can ask for features that we never turn on. */
-export function requireDeclared(schema: StructType, protocol: Protocol): void {
-  for (const { name, type, metadata } of allFields(schema)) {
+export function requireDeclared(schema: StructType, protocol: Protocol, before?: StructType): void {
+  const inherited = new Set((before ? allFields(before) : []).map((each) => JSON.stringify(each)))
+  for (const { name, type, metadata } of allFields(schema).filter((each) => !inherited.has(JSON.stringify(each)))) {
     const feature = containsType(type, 'variant')
       ? 'variantType'
       : 'delta.identity.start' in metadata && 'identityColumns'

@@ -82,6 +82,6 @@ export function redefine(
     configuration,
   }
   const protocol = protocolFor(schema, configuration, current?.protocol ?? DEFAULT_PROTOCOL)
-  if (change.schema) requireDeclared(schema, protocol)
+  if (change.schema) requireDeclared(schema, protocol, current?.schema)
   return new TableDefinition(protocol, metadata, location)
 }
