@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest'
-import { failure, tableWith } from './support.ts'
+import { collect, failure, tableWith } from './support.ts'
 
 const MAPPED = { 'delta.columnMapping.mode': 'name' }
 const only = (field) => ({ type: 'struct', fields: [{ nullable: true, metadata: {}, ...field }] })
@@ -46,4 +46,29 @@ test.each([
 test('setting properties to what they are commits nothing', async () => {
   const table = await tableWith({ schema: { id: 'int' }, properties: MAPPED })
   expect(await table.setProperties({ ...MAPPED, absent: null })).toMatchObject({ committed: false, version: 0 })
+})
+
+describe('the change feed across a new schema', () => {
+  const properties = { 'delta.enableChangeDataFeed': 'true' }
+
+  test.each([
+    ['array<int>', [1], 'array<date>'],
+    ['struct<a: int>', { a: 1 }, 'struct<b: int>'],
+    ['map<string, struct<a: long>>', { k: { a: 1 } }, 'map<string, struct<a: timestamp>>'],
+  ])('is refused where %s would be misread', async (before, value, after) => {
+    const table = await tableWith({ schema: { value: before }, properties }, [{ value }])
+    await table.overwrite([{}], { schema: { value: after } })
+    await expect(collect(table.changes())).rejects.toMatchObject(failure('UNSUPPORTED', 'one schema'))
+  })
+
+  test('goes on where a struct grew, or mapping was turned on and a field renamed', async () => {
+    const table = await tableWith({ schema: { s: 'struct<a: int>' }, properties }, [{ s: { a: 1 } }])
+    await table.append([{ s: { a: 2, b: 'new' } }], { evolveSchema: true })
+    await table.setProperties(MAPPED)
+    await table.renameColumn('s.a', 'c')
+    expect((await collect(table.changes())).map(({ s }) => s)).toEqual([
+      { c: 1, b: null },
+      { c: 2, b: 'new' },
+    ])
+  })
 })

@@ -7,7 +7,8 @@ import { oldestVersion, readCommits } from '../log/load.ts'
 import { decodePath } from '../log/paths.ts'
 import type { Snapshot } from '../log/snapshot.ts'
 import type { TableLog } from '../log/table-log.ts'
-import { type DataType, field, struct } from '../schema/types.ts'
+import { physicalName } from '../schema/mapping.ts'
+import { childTypes, type DataType, field, isStruct, mapFields, struct } from '../schema/types.ts'
 import type { StoredRow } from '../values/stored.ts'
 import { readDataFile } from './data-file.ts'
 import type { RowStream } from './scan.ts'
@@ -23,7 +24,24 @@ export interface ChangeRange {
 const CHANGE_TYPE = field('_change_type', 'string')
 const COMMIT_COLUMNS = [field('_commit_version', 'long'), field('_commit_timestamp', 'timestamp')]
 
-const kindOf = (type: DataType) => (typeof type === 'string' ? type : type.type)
+/** The physical schema, with each field's own metadata. */
+const mappedNames = ({ schema, mappingMode }: TableDefinition) =>
+  mappingMode === 'none' ? schema : mapFields(schema, (each) => ({ ...each, name: physicalName(each) }))
+
+/** Whether values of one type keep their meaning when read as the other: it may only have grown, or been widened. */
+function readsAs(then: DataType, now: DataType, widened = false): boolean {
+  if (then === 'void') return true
+  if (typeof then === 'string' || typeof now === 'string')
+    return then === now || (widened && typeof then === typeof now)
+  if (isStruct(then) && isStruct(now)) {
+    return then.fields.every(({ name, type }) => {
+      const same = now.fields.find((each) => each.name === name)
+      return same !== undefined && readsAs(type, same.type, 'delta.typeChanges' in same.metadata)
+    })
+  }
+  const inner = childTypes(now)
+  return then.type === now.type && childTypes(then).every((each, i) => readsAs(each, inner[i] as DataType, widened))
+}
 
 /** The rows of `file` that are not in `other`, the same data file with another deletion vector. */
 async function* rowsOnlyIn(table: Snapshot, file: FileAction, other: FileAction | undefined, type: string) {
@@ -74,10 +92,7 @@ function requireFeed({ definition, storage, version }: Snapshot, end: Snapshot):
 function requireSameColumns(definition: TableDefinition, version: number, end: Snapshot): void {
   const partitioning = ({ partitionIndexes, physicalSchema }: TableDefinition) =>
     partitionIndexes.map((index) => physicalSchema.fields[index]?.name).join()
-  const lost = definition.physicalSchema.fields.some(({ name, type }) => {
-    const now = end.schema.fields[end.definition.physicalSchema.fields.findIndex((each) => each.name === name)]
-    return !now || (kindOf(now.type) !== kindOf(type) && type !== 'void' && !('delta.typeChanges' in now.metadata))
-  })
+  const lost = !readsAs(mappedNames(definition), mappedNames(end.definition))
   if (lost || partitioning(definition) !== partitioning(end.definition)) {
     const reason = `the partitioning, or a column's presence or type, changed between versions ${version} and ${end.version}`
     throw new DeltaError(

@@ -1,10 +1,13 @@
 import { randomUUID } from 'node:crypto'
-import { allFields, mapFields, type StructType } from './types.ts'
+import { allFields, mapFields, type StructField, type StructType } from './types.ts'
 
 export type MappingMode = 'none' | 'name' | 'id'
 
 export const COLUMN_ID = 'delta.columnMapping.id'
 const PHYSICAL_NAME = 'delta.columnMapping.physicalName'
+
+/** In a mapped table. */
+export const physicalName = ({ name, metadata }: StructField): string => String(metadata[PHYSICAL_NAME] ?? name)
 
 /** The schema as data files, statistics and partition values spell it. Only a mapped table's fields keep an id. */
 export function physicalSchema(schema: StructType, mode: MappingMode): StructType {
@@ -13,7 +16,7 @@ export function physicalSchema(schema: StructType, mode: MappingMode): StructTyp
       ? { ...each, metadata: {} }
       : {
           ...each,
-          name: String(each.metadata[PHYSICAL_NAME] ?? each.name),
+          name: physicalName(each),
           metadata: { [COLUMN_ID]: each.metadata[COLUMN_ID] },
         },
   )
