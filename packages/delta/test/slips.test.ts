@@ -62,3 +62,11 @@ test('merge takes what append takes from a source that reuses its objects, or ha
     [1, 2].map((id) => ({ id: BigInt(id), name: `n${id}`, inner: { bytes: Buffer.of(id), list: [id] } })),
   )
 })
+
+const cut = '😀'.slice(0, 1)
+
+test.each([{ name: cut }, { description: cut }, { properties: { note: cut } }, { properties: { [cut]: 'a' } }])(
+  'text that was cut within a character stays out of the log: %#',
+  (options) =>
+    expect(tableWith({ schema, ...options })).rejects.toMatchObject(failure('INVALID_ARGUMENT', 'surrogate')),
+)

@@ -3,6 +3,7 @@ import { DeltaError } from '../errors.ts'
 import { assignMapping, withoutForeignMapping } from '../schema/mapping.ts'
 import type { StructType } from '../schema/types.ts'
 import { validateSchema } from '../schema/validate.ts'
+import { show } from '../values/encode.ts'
 import type { Metadata } from './actions.ts'
 import { TableDefinition } from './definition.ts'
 import { CONSTRAINT_PREFIX, type Configuration, MAX_COLUMN_ID, properties } from './properties.ts'
@@ -22,11 +23,19 @@ const HONOURED = new Map(Object.values(properties).map((read) => [read.key, read
 const PASSED_ON =
   /^delta\.(autoOptimize\.|dataSkippingStatsColumns$|isolationLevel$|setTransactionRetentionDuration$|checkpointRetentionDuration$|tuneFileSizesForRewrites$)/
 
+/** JSON can spell half of a surrogate pair, but other engines then cannot read the log, nor can a checkpoint hold it. */
+function requireUnicode(...texts: (string | undefined)[]): void {
+  const broken = texts.find((text) => text?.isWellFormed() === false)
+  if (broken !== undefined)
+    throw new DeltaError('INVALID_ARGUMENT', `${show(broken)} holds half of a surrogate pair, which UTF-8 cannot.`)
+}
+
 function checkProperties(configuration: Configuration, before: Configuration): void {
   for (const [key, value] of Object.entries(configuration)) {
     if (value === before[key]) continue
     if (typeof value !== 'string')
       throw new DeltaError('INVALID_ARGUMENT', `The table property ${key} must be a string.`)
+    requireUnicode(key, value)
     const read = HONOURED.get(key)
     if (read) read(configuration)
     else if (/^delta\./i.test(key) && !key.startsWith(CONSTRAINT_PREFIX) && !PASSED_ON.test(key)) {
@@ -46,6 +55,7 @@ export function redefine(
 ): TableDefinition {
   const configuration = { ...(change.configuration ?? current?.configuration) }
   checkProperties(configuration, current?.configuration ?? {})
+  requireUnicode(change.name, change.description)
   const mode = properties.mappingMode(configuration)
   if (current && mode !== current.mappingMode && !(current.mappingMode === 'none' && mode === 'name')) {
     throw new DeltaError(
