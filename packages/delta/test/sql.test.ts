@@ -26,6 +26,8 @@ test.each([
   ['nope = 1', 'no column "nope"'],
   ['s = 1', 'string and integer do not go together'],
   ["day = 'soon'", "'soon' is no date"],
+  ["cast('1.5' as int) = 1", "'1.5' is no integer"],
+  ["cast('0x10' as double) = 16", "'0x10' is no double"],
   ['i + 1', 'expected a condition'],
   ['constructor(i)', 'function constructor is not supported'],
   ['i = :missing', ':missing'],

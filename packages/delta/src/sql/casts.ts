@@ -56,6 +56,7 @@ function converter(from: DataType, to: DataType): ((value: Value) => Stored | un
     const unscaledOf = (d: Decimal) => (isDecimal(to) ? rescaleRounded(d, scale) : d.unscaled / powerOfTen(d.scale))
     if (!decimalOf) return undefined
     return (value) => {
+      if (from === 'string' && isIntegral(to) && /[.e]/i.test(value as string)) return undefined
       const decimal = decimalOf(value)
       return decimal && fit(unscaledOf(decimal))
     }

@@ -34,7 +34,7 @@ export function fromText(text: string, type: DataType): Stored | undefined {
   if (isTimestamp(type)) return parseTimestamp(text)?.micros
   if (isFloating(type)) {
     const number = Number(text.replace(/^([+-]?)inf(inity)?$/i, '$1Infinity'))
-    if (text.trim() === '' || (Number.isNaN(number) && !/^nan$/i.test(text))) return undefined
+    if (/^\s*($|0[box])/i.test(text) || (Number.isNaN(number) && !/^nan$/i.test(text))) return undefined
     return type === 'float' ? Math.fround(number) : number
   }
   if (!isIntegral(type) && !isDecimal(type)) return undefined
