@@ -72,3 +72,13 @@ describe('the change feed across a new schema', () => {
     ])
   })
 })
+
+test('the columns that get statistics follow a rename and a drop', async () => {
+  const key = 'delta.dataSkippingStatsColumns'
+  const schema = { id: 'int', idle: 'int', s: 'struct<a: int>' }
+  const table = await tableWith({ schema, properties: { ...MAPPED, [key]: 'id,idle,s.a' } })
+  await table.renameColumn('s', 'my t')
+  await table.renameColumn('my t.a', 'b')
+  await table.dropColumn('id')
+  expect((await table.describe()).properties[key]).toBe('idle,`my t`.b')
+})

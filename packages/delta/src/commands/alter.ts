@@ -1,12 +1,12 @@
 import { DeltaError } from '../errors.ts'
 import { sameMetadata } from '../log/actions.ts'
 import type { TableDefinition } from '../log/definition.ts'
-import { CONSTRAINT_PREFIX, MAPPING_MODE, MAX_COLUMN_ID } from '../log/properties.ts'
+import { CONSTRAINT_PREFIX, MAPPING_MODE, MAX_COLUMN_ID, STATS_COLUMNS } from '../log/properties.ts'
 import { type DefinitionChange, redefine } from '../log/redefine.ts'
 import type { TableLog } from '../log/table-log.ts'
 import { readFiles } from '../read/scan.ts'
 import { declareSchema, GENERATION_EXPRESSION, type SchemaDeclaration } from '../schema/declare.ts'
-import { type StructField, type StructType, struct } from '../schema/types.ts'
+import { quoteName, type StructField, type StructType, struct } from '../schema/types.ts'
 import { compileCondition, namedColumn, refuseQuotedColumns } from '../sql/compile.ts'
 import type { Operation } from '../transaction/commit-info.ts'
 import { RowRules } from '../write/row-rules.ts'
@@ -70,6 +70,21 @@ function mappedColumn({ schema, mappingMode }: TableDefinition, name: string, co
   )
 }
 
+/** The columns that get statistics are listed by name, so the list follows a rename, or a drop if there is no `name`. */
+function withStatsColumns(current: TableDefinition, column: string, name?: string): DefinitionChange {
+  const listed = current.configuration[STATS_COLUMNS]
+  if (listed === undefined) return {}
+  const depth = namedColumn(current.schema, column, 'column').column.indexes.length
+  const entries = listed.split(',').flatMap((entry) => {
+    const plain = entry.trim().replaceAll('`', '')
+    if (!`${plain}.`.toLowerCase().startsWith(`${column}.`.toLowerCase())) return entry
+    if (name === undefined) return []
+    const below = plain.slice(column.length).split('.').slice(1)
+    return [...column.split('.').slice(0, depth - 1), name, ...below].map(quoteName).join('.')
+  })
+  return withProperties(current, { [STATS_COLUMNS]: entries.join() || null })
+}
+
 export function renameColumn(log: TableLog, column: string, name: string): Promise<CommandResult> {
   return alter(
     log,
@@ -80,6 +95,7 @@ export function renameColumn(log: TableLog, column: string, name: string): Promi
         { ...each, name },
       ])
       return {
+        ...withStatsColumns(current, column, name),
         schema,
         partitionColumns: current.partitionIndexes.map((index) => (schema.fields[index] as StructField).name),
       }
@@ -92,7 +108,7 @@ export function dropColumn(log: TableLog, column: string): Promise<CommandResult
     const indexes = mappedColumn(current, column, 'dropColumn')
     if (current.partitionIndexes.includes(indexes[0] as number))
       refuse(`Cannot drop "${column}": it is a partition column.`)
-    return { schema: replaceField(current.schema, indexes, () => []) }
+    return { ...withStatsColumns(current, column), schema: replaceField(current.schema, indexes, () => []) }
   })
 }
 

@@ -4,6 +4,7 @@ export type Configuration = Readonly<Record<string, string>>
 
 export const MAPPING_MODE = 'delta.columnMapping.mode'
 export const MAX_COLUMN_ID = 'delta.columnMapping.maxColumnId'
+export const STATS_COLUMNS = 'delta.dataSkippingStatsColumns'
 export const CONSTRAINT_PREFIX = 'delta.constraints.'
 
 const HOUR = 3_600_000

@@ -1,5 +1,5 @@
 import type { TableDefinition } from '../log/definition.ts'
-import { properties } from '../log/properties.ts'
+import { properties, STATS_COLUMNS } from '../log/properties.ts'
 import type { ColumnSummary, Leaf } from '../parquet/column-builder.ts'
 import {
   type DataType,
@@ -17,9 +17,7 @@ import { formatDate, formatTimestamp } from '../values/time.ts'
 
 /** The physical columns that get statistics: those that the table names, or else its first 32 leaves. */
 export function statsSchema({ schema, physicalSchema, partitionIndexes, configuration }: TableDefinition): StructType {
-  const named = configuration['delta.dataSkippingStatsColumns']
-    ?.split(',')
-    .map((name) => name.trim().replaceAll('`', '').toLowerCase())
+  const named = configuration[STATS_COLUMNS]?.split(',').map((name) => name.trim().replaceAll('`', '').toLowerCase())
   let left = properties.indexedColumns(configuration)
   const select = (logical: StructType, physical: StructType, prefix: string): StructField[] =>
     physical.fields.flatMap((each, index) => {
