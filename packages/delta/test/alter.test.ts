@@ -1,5 +1,8 @@
+import { utimesSync } from 'node:fs'
+import { join } from 'node:path'
+import { DeltaTable } from 'millrace/delta'
 import { describe, expect, test } from 'vitest'
-import { collect, failure, tableWith } from './support.ts'
+import { collect, dataFiles, failure, logFile, tableWith } from './support.ts'
 
 const MAPPED = { 'delta.columnMapping.mode': 'name' }
 const only = (field) => ({ type: 'struct', fields: [{ nullable: true, metadata: {}, ...field }] })
@@ -81,4 +84,23 @@ test('the columns that get statistics follow a rename and a drop', async () => {
   await table.renameColumn('my t.a', 'b')
   await table.dropColumn('id')
   expect((await table.describe()).properties[key]).toBe('idle,`my t`.b')
+})
+
+test('vacuum honours a retention that was raised after a checkpoint dropped the tombstones', async () => {
+  const key = 'delta.deletedFileRetentionDuration'
+  const table = await tableWith({ schema: { id: 'int' }, properties: { [key]: 'interval 0 seconds' } }, [{ id: 1 }])
+  const { location } = table
+  const [first] = dataFiles(location)
+  await table.overwrite([{ id: 2 }])
+  const lastWeek = new Date(Date.now() - 7 * 86_400_000)
+  const written = [
+    ...dataFiles(location).map((file) => join(location, file)),
+    ...[0, 1, 2].map((v) => logFile(location, v)),
+  ]
+  for (const file of written) utimesSync(file, lastWeek, lastWeek)
+  await table.delete({ where: 'true' })
+  await table.checkpoint()
+  await table.setProperties({ [key]: 'interval 1 day' })
+  expect((await (await DeltaTable.open(location)).vacuum()).files).toEqual([first])
+  expect(await table.toArray({ version: 2 })).toEqual([{ id: 2 }])
 })

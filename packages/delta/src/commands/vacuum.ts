@@ -2,8 +2,9 @@ import { posix } from 'node:path'
 import { vectorPath } from '../deletion-vectors/store.ts'
 import { DeltaError, damaged } from '../errors.ts'
 import type { FileAction } from '../log/actions.ts'
+import { CommitTimes } from '../log/history.ts'
 import { listLog } from '../log/listing.ts'
-import { readCommits } from '../log/load.ts'
+import { oldestVersion, readCommits } from '../log/load.ts'
 import { LOG, storagePath } from '../log/paths.ts'
 import { properties } from '../log/properties.ts'
 import { requireWritable } from '../log/protocol.ts'
@@ -73,6 +74,13 @@ async function removedSince({ storage, version }: Snapshot, cutoff: number): Pro
   return removed
 }
 
+/** The files of the oldest version within the retention. Their tombstones are gone if the retention was once shorter. */
+async function liveAt(log: TableLog, cutoff: number): Promise<FileAction[]> {
+  const times = await CommitTimes.load(log)
+  const version = (await times.versionAt(cutoff)) ?? oldestVersion(times.listing)
+  return (await log.snapshotAt(version)).files()
+}
+
 export async function vacuum(log: TableLog, options: VacuumOptions = {}): Promise<VacuumResult> {
   const { storage } = log
   const { definition } = await log.update()
@@ -95,7 +103,8 @@ export async function vacuum(log: TableLog, options: VacuumOptions = {}): Promis
   const snapshot = await log.update()
   const removed = snapshot.tombstones().filter(({ deletionTimestamp = 0 }) => deletionTimestamp > cutoff)
   const longer = retentionHours > safeHours ? await removedSince(snapshot, cutoff) : []
-  const actions = [...snapshot.files(), ...removed, ...longer]
+  const oldest = retentionHours > 0 && candidates.length > 0 ? await liveAt(log, cutoff) : []
+  const actions = [...snapshot.files(), ...removed, ...longer, ...oldest]
   const needed = actions.flatMap((file) => pathsOf(storage, file))
   // A writer that failed to escape a path meant it as it stands.
   const neededPaths = new Set([...needed, ...actions.map(({ path }) => path)].map((path) => posix.normalize(path)))
