@@ -7,7 +7,7 @@ import { type MergeOptions, merge } from './commands/merge.ts'
 import { type CreateOptions, createLog, type OpenOptions, openLog, openOrCreateLog } from './commands/open.ts'
 import { type OptimizeOptions, optimize } from './commands/optimize.ts'
 import { restore } from './commands/restore.ts'
-import type { CommandResult } from './commands/run.ts'
+import type { CommitResult } from './commands/run.ts'
 import type { Rows } from './commands/source.ts'
 import { type VacuumOptions, type VacuumResult, vacuum } from './commands/vacuum.ts'
 import { append, type OverwriteOptions, overwrite, type WriteOptions } from './commands/write.ts'
@@ -101,12 +101,12 @@ export class DeltaTable {
     return (await this.#log.update()).txnVersion(appId)
   }
 
-  async append(rows: Rows, options: WriteOptions = {}): Promise<CommandResult> {
+  async append(rows: Rows, options: WriteOptions = {}): Promise<CommitResult> {
     return append(this.#log, rows, knownOptions('append', options, WRITE))
   }
 
   /** Replaces all rows, or those that meet `where`, which the new ones must then meet too. */
-  async overwrite(rows: Rows, options: OverwriteOptions = {}): Promise<CommandResult> {
+  async overwrite(rows: Rows, options: OverwriteOptions = {}): Promise<CommitResult> {
     requireMeantWhere('overwrite', options)
     return overwrite(
       this.#log,
@@ -115,17 +115,17 @@ export class DeltaTable {
     )
   }
 
-  async delete(options: DeleteOptions): Promise<CommandResult> {
+  async delete(options: DeleteOptions): Promise<CommitResult> {
     return deleteRows(this.#log, knownOptions('delete', options, [...FILTER, 'txn']))
   }
 
-  async update(options: UpdateOptions): Promise<CommandResult> {
+  async update(options: UpdateOptions): Promise<CommitResult> {
     requireMeantWhere('update', options)
     return updateRows(this.#log, knownOptions('update', options, ['set', ...FILTER, 'txn']))
   }
 
   /** Inserts, replaces and deletes rows by key. */
-  async merge(rows: Rows, options: MergeOptions): Promise<CommandResult> {
+  async merge(rows: Rows, options: MergeOptions): Promise<CommitResult> {
     return merge(
       this.#log,
       rows,
@@ -134,7 +134,7 @@ export class DeltaTable {
   }
 
   /** Compacts small files and those with deleted rows, among the files that `where` does not rule out. */
-  async optimize(options: OptimizeOptions = {}): Promise<CommandResult> {
+  async optimize(options: OptimizeOptions = {}): Promise<CommitResult> {
     return optimize(this.#log, knownOptions('optimize', options, [...FILTER, 'zOrderBy', 'targetFileBytes', ...LONG]))
   }
 
@@ -144,7 +144,7 @@ export class DeltaTable {
   }
 
   /** Commits the rows, schema and properties of an earlier version as a new one. */
-  async restore(to: PointInTime): Promise<CommandResult> {
+  async restore(to: PointInTime): Promise<CommitResult> {
     return restore(this.#log, knownOptions('restore', to, POINT))
   }
 
@@ -153,31 +153,31 @@ export class DeltaTable {
     return checkpoint(this.#log)
   }
 
-  addColumns(columns: SchemaDeclaration): Promise<CommandResult> {
+  addColumns(columns: SchemaDeclaration): Promise<CommitResult> {
     return addColumns(this.#log, columns)
   }
 
   /** Needs column mapping. `column` may be a dotted path into a struct. */
-  renameColumn(column: string, name: string): Promise<CommandResult> {
+  renameColumn(column: string, name: string): Promise<CommitResult> {
     return renameColumn(this.#log, column, name)
   }
 
   /** Needs column mapping. The values stay in the data files until those are rewritten. */
-  dropColumn(column: string): Promise<CommandResult> {
+  dropColumn(column: string): Promise<CommitResult> {
     return dropColumn(this.#log, column)
   }
 
   /** Adds a CHECK constraint, if every existing row meets it. */
-  addConstraint(name: string, condition: string): Promise<CommandResult> {
+  addConstraint(name: string, condition: string): Promise<CommitResult> {
     return addConstraint(this.#log, name, condition)
   }
 
-  dropConstraint(name: string): Promise<CommandResult> {
+  dropConstraint(name: string): Promise<CommitResult> {
     return dropConstraint(this.#log, name)
   }
 
   /** Sets table properties, raising the protocol if one needs it. Null removes a property. */
-  setProperties(properties: Readonly<Record<string, string | null>>): Promise<CommandResult> {
+  setProperties(properties: Readonly<Record<string, string | null>>): Promise<CommitResult> {
     return setProperties(this.#log, properties)
   }
 }

@@ -10,7 +10,7 @@ import { quoteName, type StructField, type StructType, struct } from '../schema/
 import { compileCondition, namedColumn, refuseQuotedColumns } from '../sql/compile.ts'
 import type { Operation } from '../transaction/commit-info.ts'
 import { RowRules } from '../write/row-rules.ts'
-import { type CommandResult, runCommand } from './run.ts'
+import { type CommitResult, runCommand } from './run.ts'
 
 function refuse(message: string): never {
   throw new DeltaError('INVALID_ARGUMENT', message)
@@ -20,7 +20,7 @@ function alter(
   log: TableLog,
   operation: Operation,
   change: (current: TableDefinition) => DefinitionChange,
-): Promise<CommandResult> {
+): Promise<CommitResult> {
   return runCommand(log, {}, async ({ snapshot, transaction }) => {
     const current = snapshot.definition
     const definition = redefine(current, change(current), log.storage.location)
@@ -40,7 +40,7 @@ function alter(
   })
 }
 
-export function addColumns(log: TableLog, columns: SchemaDeclaration): Promise<CommandResult> {
+export function addColumns(log: TableLog, columns: SchemaDeclaration): Promise<CommitResult> {
   return alter(log, { operation: 'ADD COLUMNS', parameters: { columns } }, ({ schema }) => {
     const { fields } = declareSchema(columns)
     const unfilled = fields.find(({ nullable, metadata }) => !nullable || GENERATION_EXPRESSION in metadata)
@@ -85,7 +85,7 @@ function withStatsColumns(current: TableDefinition, column: string, name?: strin
   return withProperties(current, { [STATS_COLUMNS]: entries.join() || null })
 }
 
-export function renameColumn(log: TableLog, column: string, name: string): Promise<CommandResult> {
+export function renameColumn(log: TableLog, column: string, name: string): Promise<CommitResult> {
   return alter(
     log,
     { operation: 'RENAME COLUMN', parameters: { oldColumnPath: column, newColumnPath: name } },
@@ -103,7 +103,7 @@ export function renameColumn(log: TableLog, column: string, name: string): Promi
   )
 }
 
-export function dropColumn(log: TableLog, column: string): Promise<CommandResult> {
+export function dropColumn(log: TableLog, column: string): Promise<CommitResult> {
   return alter(log, { operation: 'DROP COLUMNS', parameters: { columns: [column] } }, (current) => {
     const indexes = mappedColumn(current, column, 'dropColumn')
     if (current.partitionIndexes.includes(indexes[0] as number))
@@ -120,7 +120,7 @@ function withProperties(
   return { configuration: Object.fromEntries(entries.filter((entry): entry is [string, string] => entry[1] !== null)) }
 }
 
-export function setProperties(log: TableLog, changes: Readonly<Record<string, string | null>>): Promise<CommandResult> {
+export function setProperties(log: TableLog, changes: Readonly<Record<string, string | null>>): Promise<CommitResult> {
   return alter(log, { operation: 'SET TBLPROPERTIES', parameters: { properties: changes } }, (current) => {
     if (typeof changes !== 'object' || changes === null) refuse('setProperties needs an object of properties.')
     if (MAX_COLUMN_ID in changes) refuse(`${MAX_COLUMN_ID} is kept by the table itself.`)
@@ -134,7 +134,7 @@ function constraintKey(name: string): string {
     : refuse(`A constraint's name is letters, digits and _, not "${name}".`)
 }
 
-export function addConstraint(log: TableLog, name: string, condition: string): Promise<CommandResult> {
+export function addConstraint(log: TableLog, name: string, condition: string): Promise<CommitResult> {
   return alter(log, { operation: 'ADD CONSTRAINT', parameters: { name, expr: condition } }, (current) => {
     const key = constraintKey(name)
     if (key in current.configuration) refuse(`There is already a constraint "${name}": ${current.configuration[key]}.`)
@@ -144,7 +144,7 @@ export function addConstraint(log: TableLog, name: string, condition: string): P
   })
 }
 
-export function dropConstraint(log: TableLog, name: string): Promise<CommandResult> {
+export function dropConstraint(log: TableLog, name: string): Promise<CommitResult> {
   return alter(log, { operation: 'DROP CONSTRAINT', parameters: { name } }, (current) => {
     const key = Object.keys(current.configuration).find(
       (each) => each.toLowerCase() === `${CONSTRAINT_PREFIX}${name}`.toLowerCase(),

@@ -9,7 +9,7 @@ import { rowPresenter } from '../values/present.ts'
 import type { Row, Stored, StoredRow } from '../values/stored.ts'
 import { RowEncoder } from '../write/row-encoder.ts'
 import { RowEdit, searchWhere } from './row-edit.ts'
-import { type CommandOptions, type CommandResult, runCommand } from './run.ts'
+import { type CommandOptions, type CommitResult, runCommand } from './run.ts'
 
 export interface DeleteOptions extends CommandOptions, Filter {
   /** Required, so that a slip cannot empty the table. `'true'` deletes every row. */
@@ -21,7 +21,7 @@ export interface UpdateOptions extends CommandOptions, Filter {
   set: Readonly<Record<string, string>> | ((row: Row) => Row)
 }
 
-export async function deleteRows(log: TableLog, options: DeleteOptions): Promise<CommandResult> {
+export async function deleteRows(log: TableLog, options: DeleteOptions): Promise<CommitResult> {
   if (typeof options?.where !== 'string') {
     throw new DeltaError('INVALID_ARGUMENT', `delete needs { where: 'a condition' }. To delete every row, give 'true'.`)
   }
@@ -82,7 +82,7 @@ function updaterOf(definition: TableDefinition, options: UpdateOptions): (row: S
   return (before) => encoder.encodeUpdate(change(before), before)
 }
 
-export async function updateRows(log: TableLog, options: UpdateOptions): Promise<CommandResult> {
+export async function updateRows(log: TableLog, options: UpdateOptions): Promise<CommitResult> {
   if (typeof options?.set !== 'function' && !(isRecord(options?.set) && Object.keys(options.set).length > 0)) {
     throw new DeltaError(
       'INVALID_ARGUMENT',

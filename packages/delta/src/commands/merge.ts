@@ -10,7 +10,7 @@ import { isRecord, show, valueEncoder } from '../values/encode.ts'
 import { compareStored, getOwn, identityOf, type Row, type Stored, type StoredRow } from '../values/stored.ts'
 import { RowEncoder } from '../write/row-encoder.ts'
 import { RowEdit } from './row-edit.ts'
-import { type CommandResult, runCommand } from './run.ts'
+import { type CommitResult, runCommand } from './run.ts'
 import { atRow, detached, evolved, forEachRow, type Rows } from './source.ts'
 import type { WriteOptions } from './write.ts'
 
@@ -112,7 +112,7 @@ function checkOptions(options: MergeOptions): void {
 }
 
 /** Holds the given rows in memory, and of the table one batch at a time. */
-export async function merge(log: TableLog, source: Rows, options: MergeOptions): Promise<CommandResult> {
+export async function merge(log: TableLog, source: Rows, options: MergeOptions): Promise<CommitResult> {
   checkOptions(options)
   const rows: Row[] = []
   await forEachRow(source, (row) => void rows.push(Array.isArray(source) ? row : (detached(row) as Row)))

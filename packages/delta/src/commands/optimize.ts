@@ -8,7 +8,7 @@ import { conditionOf, type Filter, type Progress, readFiles } from '../read/scan
 import { fileFilter } from '../read/skipping.ts'
 import { identityOf } from '../values/stored.ts'
 import { DataWriter } from '../write/data-writer.ts'
-import { type CommandResult, runCommand } from './run.ts'
+import { type CommitResult, runCommand } from './run.ts'
 import { inZOrder, zOrderColumns } from './z-order.ts'
 
 export interface OptimizeOptions extends Filter {
@@ -47,7 +47,7 @@ function bins(files: AddFile[], targetBytes: number): AddFile[][] {
 }
 
 /** Changes no row, so it never conflicts with appends. */
-export async function optimize(log: TableLog, options: OptimizeOptions = {}): Promise<CommandResult> {
+export async function optimize(log: TableLog, options: OptimizeOptions = {}): Promise<CommitResult> {
   requireCount('targetFileBytes', options.targetFileBytes, 1)
   return runCommand(log, {}, async ({ snapshot, transaction, own }) => {
     const { definition, schema } = snapshot

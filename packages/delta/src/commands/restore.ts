@@ -7,7 +7,7 @@ import { logicalFileId } from '../log/paths.ts'
 import { MAX_COLUMN_ID, properties } from '../log/properties.ts'
 import type { Snapshot } from '../log/snapshot.ts'
 import type { TableLog } from '../log/table-log.ts'
-import { type CommandResult, runCommand } from './run.ts'
+import { type CommitResult, runCommand } from './run.ts'
 import { pathsOf } from './vacuum.ts'
 
 const CHECKS_AT_ONCE = 16
@@ -36,7 +36,7 @@ async function requireFiles({ storage, version }: Snapshot, files: AddFile[]): P
 }
 
 /** Commits the rows, schema and properties of an earlier version anew. The protocol and txns stay. */
-export async function restore(log: TableLog, point: PointInTime): Promise<CommandResult> {
+export async function restore(log: TableLog, point: PointInTime): Promise<CommitResult> {
   if (point?.version === undefined && point?.timestamp === undefined) {
     throw new DeltaError('INVALID_ARGUMENT', 'restore needs a version or a timestamp.')
   }

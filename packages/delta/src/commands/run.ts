@@ -11,7 +11,7 @@ export interface CommandOptions {
   txn?: { appId: string; version: number | bigint }
 }
 
-export interface CommandResult {
+export interface CommitResult {
   /** The version that was committed, or else the latest. */
   version: number
   /** False where there was nothing to do, or `txn` had been committed before. */
@@ -23,7 +23,7 @@ export interface CommandResult {
   filesRemoved: number
 }
 
-export type Counts = Omit<CommandResult, 'version' | 'committed'>
+export type Counts = Omit<CommitResult, 'version' | 'committed'>
 
 /** One run of a command against one snapshot. */
 export interface Attempt {
@@ -41,7 +41,7 @@ export async function runCommand(
   log: TableLog,
   { txn, repeatable = true }: CommandOptions & { repeatable?: boolean },
   plan: (attempt: Attempt) => Promise<Operation>,
-): Promise<CommandResult> {
+): Promise<CommitResult> {
   const txnVersion = txn ? txnVersionOf(txn.appId, txn.version) : undefined
   for (let tries = 1; ; tries++) {
     const snapshot = await log.update()

@@ -14,7 +14,7 @@ import type { Row, StoredRow } from '../values/stored.ts'
 import { DataWriter } from '../write/data-writer.ts'
 import { RowEncoder } from '../write/row-encoder.ts'
 import { RowEdit, searchWhere } from './row-edit.ts'
-import { type Attempt, type CommandOptions, type CommandResult, runCommand } from './run.ts'
+import { type Attempt, type CommandOptions, type CommitResult, runCommand } from './run.ts'
 import { atRow, evolved, forEachRow, type Rows } from './source.ts'
 
 export interface WriteOptions extends CommandOptions {
@@ -89,7 +89,7 @@ export function append(
   log: TableLog,
   rows: Rows,
   { txn, evolveSchema = false }: WriteOptions = {},
-): Promise<CommandResult> {
+): Promise<CommitResult> {
   return runCommand(log, { txn, repeatable: Array.isArray(rows) }, async (attempt) => {
     await insertAll(attempt, attempt.snapshot.definition, rows, evolveSchema, (definition) =>
       newFiles(attempt, definition),
@@ -142,7 +142,7 @@ async function replaceWhere(attempt: Attempt, rows: Rows, options: OverwriteOpti
   })
 }
 
-export function overwrite(log: TableLog, rows: Rows, options: OverwriteOptions = {}): Promise<CommandResult> {
+export function overwrite(log: TableLog, rows: Rows, options: OverwriteOptions = {}): Promise<CommitResult> {
   return runCommand(log, { txn: options.txn, repeatable: Array.isArray(rows) }, async (attempt) => {
     await (options.where === undefined ? replaceAll : replaceWhere)(attempt, rows, options)
     return { operation: 'WRITE', parameters: { mode: 'Overwrite', predicate: options.where } }
