@@ -2,13 +2,13 @@ import { setTimeout as delay } from 'node:timers/promises'
 import type { Cluster } from '../support/kafka/cluster.ts'
 import type { Held } from '../support/kafka/proxy.ts'
 import { until } from '../support/until.ts'
-import { type Fleet, type Instance, REQUEST_TIMEOUT_MS, SESSION_TIMEOUT_MS } from './fleet.ts'
+import { type Fleet, type Instance, REQUEST_TIMEOUT_MS, SESSION_TIMEOUT_MS, settings } from './fleet.ts'
 import type { Link, Moment } from './link.ts'
 import type { seeded } from './programs/random.mjs'
 
 const TRAP_LIMIT_MS = 5000
 const TAKEOVER_LIMIT_MS = 12_000
-const STALE_COMMIT_LIMIT_MS = 3000
+const STALE_COMMIT_LIMIT_MS = 10_000
 
 export interface Stage {
   cluster: Cluster
@@ -208,11 +208,25 @@ export const faults: Record<string, Fault> = {
       held.release()
     }),
   },
+  // The broker aborts the transaction, and the instance goes back to its last commit with the store that it has.
+  'commit-timeout': {
+    cards: 1,
+    inject: onInstance(isWorking, async (victim, { struck }) => {
+      const first = await victim.link.catchOne({ api: 'TxnOffsetCommit', side: 'request' }, TRAP_LIMIT_MS)
+      if (first === undefined) return
+      struck('with its offsets held')
+      const releaseRetries = victim.link.holdAll('TxnOffsetCommit')
+      await delay(settings.transactionTimeoutMs + 3000)
+      first.release()
+      releaseRetries()
+    }),
+  },
   // It sleeps between two commits until others have its partitions, and then commits before a heartbeat can warn it.
   zombie: {
     cards: 2,
     inject: onInstance(isWorking, async (victim, scene) => {
-      const held = await victim.link.catchOne(commitMoments(scene).at(-1) as Moment, TRAP_LIMIT_MS)
+      const endOfCommit = commitMoments(scene).at(-1) as Moment
+      const held = await victim.link.catchOne(endOfCommit, TRAP_LIMIT_MS)
       if (held === undefined) return
       const partitions = victim.partitionsOf('bank')
       scene.struck(`with partitions ${partitions}`)
@@ -220,12 +234,13 @@ export const faults: Record<string, Fault> = {
       await delay(300)
       victim.child?.pause()
       const releaseHeartbeats = victim.link.holdAll('Heartbeat')
+      // The reply waits in the sleeper's socket, so it wakes with nothing to ask again.
+      await delay(300)
+      held.release()
       const heirs = scene.fleet.instances.filter((instance) => instance !== victim)
       const inherited = (partition: number) => heirs.some((heir) => heir.partitionsOf('bank').includes(partition))
       await until('the takeover', () => partitions.every(inherited), TAKEOVER_LIMIT_MS).catch(() => {})
-      const api = scene.guarantee === 'exactly-once' ? 'TxnOffsetCommit' : 'OffsetCommit'
-      const staleCommit = victim.link.catchOne({ api, side: 'reply' }, STALE_COMMIT_LIMIT_MS)
-      held.release()
+      const staleCommit = victim.link.catchOne(endOfCommit, STALE_COMMIT_LIMIT_MS)
       victim.child?.resume()
       const answer = await staleCommit
       answer?.release()

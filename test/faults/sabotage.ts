@@ -27,7 +27,7 @@ export const sabotages: Record<string, Sabotage> = {
   },
   // The store is written before the transaction.
   'commit-order': {
-    faults: ['commit-kill'],
+    faults: ['commit-timeout'],
     patches: [
       {
         file: 'core/commit/committer.js',
