@@ -23,6 +23,8 @@ export const sabotages: Record<string, Sabotage> = {
         replacement: 'instanceId: nullableString,',
       },
       { file: 'core/worker/group-member.js', find: /log\.fence\(.*?\)/, replacement: 'Promise.resolve()' },
+      // A zombie moves offsets back. In a trimmed loop that stops the instances before the checker has its say.
+      { file: 'core/task/loop-trimmer.js', find: /await log\.trim\(/, replacement: 'void (' },
     ],
   },
   // The store is written before the transaction.
