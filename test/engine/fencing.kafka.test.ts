@@ -61,7 +61,7 @@ describe.skipIf(!canRunLocalKafka('the fencing tests'))('on the wire', () => {
     await heir.send([['k', 1]])
     expect(await heir.drained()).toEqual({ k: 1 })
     expect([zombie.partitions(), heir.partitions()]).toEqual([[0], []])
-    return { world, zombie, heir, history: made.history, sums: made.sums }
+    return { world, zombie, heir, history: made.history, sums: made.sums, input: made.input }
   }
 
   test.each(['Produce', 'TxnOffsetCommit', 'EndTxn'])(
@@ -101,6 +101,24 @@ describe.skipIf(!canRunLocalKafka('the fencing tests'))('on the wire', () => {
     expect(await heir.drained()).toEqual({ k: 11 })
     expect(running(newcomer)).toEqual([0])
     expect(await history()).toEqual({ k: [1, 11] })
+  })
+
+  test('a replaced owner that finds its input trimmed rejoins, instead of reporting a loss', async () => {
+    const { world, zombie, heir, input } = await ownerAndHeir()
+    const heartbeat = freeze('Heartbeat')
+    const fetches = freeze('Fetch')
+    await until('the takeover', () => heir.partitions().length === 1)
+    await fetches.caught
+    await heir.send([['k', 10]])
+    await heir.send([['k', 100]])
+    expect(await heir.drained()).toEqual({ k: 111 })
+    await world.withLog((log) => log.trim([{ topic: input.name, partition: 0, offset: 3 }]))
+    fetches.release()
+    // Long enough for the zombie to have its answer and act on it: each drain is several round trips.
+    for (let round = 0; round < 10; round++) await heir.app.drain()
+    heartbeat.release()
+    expect(await zombie.drained()).toEqual({ k: 111 })
+    expect(zombie.app.status().state).toBe('running')
   })
 
   test('the generation alone refuses the commit of a replaced owner', async () => {

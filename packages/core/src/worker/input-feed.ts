@@ -3,14 +3,19 @@ import { needsOfFetched } from '../codecs/preparer.ts'
 import { hasCode, MillraceError } from '../errors.ts'
 import type { Fetcher } from '../fetch/fetcher.ts'
 import type { Position } from '../log/log.ts'
+import type { Lease } from '../log/membership.ts'
 import type { Fetched } from '../log/reader.ts'
+import { delay } from '../util/async.ts'
 import { at } from '../util/numbers.ts'
 import type { WorkerPlan } from './partition-worker.ts'
+
+const CONFIRMATION_POLL_MS = 20
 
 export interface FeedOptions {
   readonly runtime: Runtime
   readonly plan: WorkerPlan
   readonly fetcher: Fetcher
+  readonly lease: Lease
   readonly input: number
   readonly partition: number
   readonly offset: number
@@ -35,9 +40,19 @@ export async function feedInput(options: FeedOptions): Promise<never> {
       await fetcher.follow({ topic, topicId: runtime.topic(topic).id, partition, offset }, signal, prepare, take)
     } catch (error) {
       if (!hasCode(error, 'OFFSET_OUT_OF_RANGE')) throw error
+      await confirmOwnership(options.lease, signal)
       offset = await resetOffset(runtime, plan, { topic, partition, offset }, signal)
     }
   }
+}
+
+/**
+ * An owner that has been replaced, and does not know it yet, finds the loop trimmed by its heir, or input expired that
+ * the heir has read. Its signal aborts when it learns that.
+ */
+async function confirmOwnership(lease: Lease, signal: AbortSignal): Promise<void> {
+  const doubtedAt = Date.now()
+  while (lease.confirmedAt <= doubtedAt) await delay(CONFIRMATION_POLL_MS, signal)
 }
 
 async function resetOffset(runtime: Runtime, plan: WorkerPlan, lost: Position, signal: AbortSignal): Promise<number> {

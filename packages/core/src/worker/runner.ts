@@ -239,6 +239,7 @@ export class Runner {
         const source = { runtime: this.#runtime, plan: this.plan, fetcher: this.#fetcher, input, partition, offset }
         feedInput({
           ...source,
+          lease,
           signal,
           take: async (fetched) => {
             await worker.take(input, fetched)
