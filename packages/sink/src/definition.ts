@@ -2,7 +2,7 @@ import { type AnyTopic, type Sink, type WorkerHost, type WorkerPlan, workerPlan 
 import { appendMode } from './append.ts'
 import { asSinkError } from './errors.ts'
 import { Mirror } from './mirror/mirror.ts'
-import { type DeltaSinkOptions, type SinkSpec, specOf } from './options.ts'
+import { type DeltaSinkOptions, type SinkSpec, specOf } from './options/spec.ts'
 import { RecordShaper } from './rows/shaper.ts'
 import { Target } from './table/target.ts'
 import { SinkWorker } from './worker.ts'

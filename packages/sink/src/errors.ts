@@ -1,6 +1,6 @@
 import { MillraceError, messageOf } from '#core'
 import { DeltaError, type DeltaErrorCode } from '#delta'
-import type { SinkSpec } from './options.ts'
+import type { SinkSpec } from './options/spec.ts'
 
 export function sinkFailed({ name, source, location }: SinkSpec, problem: string, cause?: unknown): MillraceError {
   const message = `Sink ${name} cannot write ${source.name} to ${location}: ${problem}`

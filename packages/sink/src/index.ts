@@ -1,2 +1,2 @@
 export { deltaSink } from './definition.ts'
-export type { DeltaSinkOptions } from './options.ts'
+export type { DeltaSinkOptions } from './options/spec.ts'

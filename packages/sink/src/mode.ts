@@ -1,7 +1,7 @@
 import type { WorkerHost } from '#core'
 import type { Snapshot } from '#delta/internal'
 import type { Draft } from './draft.ts'
-import type { SinkSpec } from './options.ts'
+import type { SinkSpec } from './options/spec.ts'
 import type { Cut } from './partition.ts'
 import type { RecordShaper } from './rows/shaper.ts'
 import type { Target } from './table/target.ts'

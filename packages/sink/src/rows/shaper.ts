@@ -12,7 +12,7 @@ import {
 } from '#core'
 import type { Row, StructType } from '#delta'
 import { getOwn, isRecord, RowEncoder, type StoredRow, setOwn, type TableDefinition } from '#delta/internal'
-import type { SinkSpec } from '../options.ts'
+import type { SinkSpec } from '../options/spec.ts'
 import { isInferred } from '../table/properties.ts'
 import { KEY_COLUMN, VALUE_COLUMN } from './declared.ts'
 import { hasDecimals, hasLongNumber, withExactNumbers } from './exact-numbers.ts'

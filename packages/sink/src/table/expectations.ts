@@ -1,5 +1,5 @@
 import type { AddFile, Snapshot } from '#delta/internal'
-import type { SinkSpec } from '../options.ts'
+import type { SinkSpec } from '../options/spec.ts'
 import { type Claim, claimsOn, type Marks } from './marks.ts'
 
 export interface Expected {

@@ -1,6 +1,6 @@
 import { sum } from '#core'
 import type { Snapshot, Transaction } from '#delta/internal'
-import type { SinkSpec } from '../options.ts'
+import type { SinkSpec } from '../options/spec.ts'
 import { type Cut, NEEDS_REPAIR } from '../partition.ts'
 
 /** A sink's word that it fills the table from one topic. */

@@ -10,7 +10,7 @@ import {
   Transaction,
 } from '#delta/internal'
 import { isDeltaError, isLostRace, sinkFailed } from '../errors.ts'
-import type { SinkSpec } from '../options.ts'
+import type { SinkSpec } from '../options/spec.ts'
 import type { SinkPartition } from '../partition.ts'
 import { codecColumns, reconcile } from '../rows/declared.ts'
 import { type Expected, objectionTo, objectionToSettings } from './expectations.ts'

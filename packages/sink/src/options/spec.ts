@@ -6,63 +6,46 @@ import {
   checkName,
   checkOptions,
   isTopic,
-  listOf,
   MillraceError,
   messageOf,
-  milliseconds,
   oneOf,
   preview,
   someText,
-  wholeNumber,
 } from '#core'
-import type { SchemaDeclaration, StorageOptions, StructType } from '#delta'
-import { declareSchema, redefine } from '#delta/internal'
-import { withKeyColumn } from './rows/declared.ts'
+import type { StorageOptions } from '#delta'
+import { type FlowOptions, type FlowSpec, flowRules, flowSpecOf } from './flow.ts'
+import { type RowOptions, type RowSpec, rowRules, rowSpecOf } from './rows.ts'
 
-export interface DeltaSinkOptions {
+export interface DeltaSinkOptions extends RowOptions, FlowOptions {
   /** A folder, or a `file://` or `s3://` URL. The table is created if it is missing. */
   readonly location: string
   /** The consumer group, and the prefix of the `txn` actions. The default is made of the topic and the location. */
   readonly name?: string
   /** `append` writes a row for each record, and `mirror` keeps one for each key. A table's default is `mirror`. */
   readonly mode?: 'append' | 'mirror'
-  /** Such as `{ city: 'string', departures: 'long' }`. The default is the existing table's, else it is inferred. */
-  readonly schema?: SchemaDeclaration
-  /** The columns to partition a new table by. */
-  readonly partitionBy?: readonly string[]
   /** For S3: an `S3Client`, or the configuration for one. */
   readonly storage?: StorageOptions
-  /** The longest that a record waits for its commit to begin. Default 10 s. */
-  readonly flushIntervalMs?: number
-  /** A commit begins when this many records wait. Default 500,000. */
-  readonly flushRows?: number
-  /** A commit begins when this many bytes of records wait. Default 64 MiB. */
-  readonly flushBytes?: number
 }
 
-/** The options, checked and with their defaults. */
-export interface SinkSpec extends Required<Omit<DeltaSinkOptions, 'schema' | 'partitionBy' | 'storage'>> {
+/** What a sink reads and where it writes. */
+export interface SinkBasics extends Required<Pick<DeltaSinkOptions, 'location' | 'name' | 'mode'>> {
   readonly source: AnyTopic
   readonly hasDefaultName: boolean
-  readonly schema: StructType | undefined
-  readonly partitionBy: readonly string[] | undefined
   readonly storage: StorageOptions | undefined
 }
 
-const MIB = 1024 * 1024
+/** The options, checked and with their defaults. */
+export interface SinkSpec extends SinkBasics, RowSpec, FlowSpec {}
+
 const MAX_NAME_LENGTH = 200
 
 const rules = {
   location: someText,
   name: someText,
   mode: oneOf('append', 'mirror'),
-  schema: anObject,
-  partitionBy: listOf('column names', (name) => typeof name === 'string'),
   storage: anObject,
-  flushIntervalMs: milliseconds(0),
-  // A mirror keeps a flush's keys in a Map, which holds at most 2^24.
-  flushRows: wholeNumber(1, 10_000_000),
-  flushBytes: wholeNumber(1, 4096 * MIB),
+  ...rowRules,
+  ...flowRules,
 }
 
 export function specOf(source: AnyTopic, options: DeltaSinkOptions): SinkSpec {
@@ -72,32 +55,24 @@ export function specOf(source: AnyTopic, options: DeltaSinkOptions): SinkSpec {
   }
   const where = `deltaSink of ${source.name}`
   checkOptions(where, options, rules, 'INVALID_DEFINITION')
-  const { location, partitionBy } = options
+  const { location } = options
   if (location === undefined) {
     throw new MillraceError('INVALID_DEFINITION', `${where}: give a location, which is a folder or an s3:// URL.`)
   }
   const name = options.name ?? defaultName(source.name, location)
   checkName('sink', name, MAX_NAME_LENGTH)
-  let schema: StructType | undefined
-  try {
-    schema = options.schema && withKeyColumn(declareSchema(options.schema), source)
-    // Finds what creating the table would, before anything runs.
-    if (schema) redefine(undefined, { schema, partitionColumns: partitionBy }, location)
-  } catch (cause) {
-    throw new MillraceError('INVALID_DEFINITION', `${where}: ${messageOf(cause)}`, { cause })
-  }
-  return {
+  const basics: SinkBasics = {
     source,
     location,
     name,
     hasDefaultName: options.name === undefined,
     mode: options.mode ?? (source.kind === 'table' ? 'mirror' : 'append'),
-    schema,
-    partitionBy: partitionBy && [...partitionBy],
     storage: options.storage,
-    flushIntervalMs: options.flushIntervalMs ?? 10_000,
-    flushRows: options.flushRows ?? 500_000,
-    flushBytes: options.flushBytes ?? 64 * MIB,
+  }
+  try {
+    return { ...basics, ...rowSpecOf(options, basics), ...flowSpecOf(options) }
+  } catch (cause) {
+    throw new MillraceError('INVALID_DEFINITION', `${where}: ${messageOf(cause)}`, { cause })
   }
 }
 
