@@ -1,0 +1,57 @@
+import { rule } from '#core'
+import type { Row } from '#delta'
+import type { SinkBasics } from './spec.ts'
+
+/** How a mirror applies changes. */
+export interface MirrorOptions {
+  /** Marks old rows as deleted instead of rewriting their files. Not every reader can open such a table. */
+  readonly deletionVectors?: boolean
+  /** Turns on the table's change data feed. */
+  readonly changeFeed?: boolean
+  /** A row for which this is true deletes its key, as a tombstone does. */
+  readonly deleteWhen?: (row: Row) => boolean
+}
+
+export interface MirrorSpec {
+  readonly deletionVectors: boolean
+  readonly changeFeed: boolean
+  readonly deleteWhen: ((row: Row) => boolean) | undefined
+}
+
+const aFlag = rule('true or false', (value) => typeof value === 'boolean')
+
+export const mirrorRules = {
+  deletionVectors: aFlag,
+  changeFeed: aFlag,
+  deleteWhen: rule('a function', (value) => typeof value === 'function'),
+}
+
+export function mirrorSpecOf(options: MirrorOptions, { mode }: Pick<SinkBasics, 'mode'>): MirrorSpec {
+  const { deletionVectors = false, changeFeed = false, deleteWhen } = options
+  const spec = { deletionVectors, changeFeed, deleteWhen }
+  const [given] = Object.entries(spec).find(([, value]) => value) ?? []
+  if (given && mode !== 'mirror') throw new Error(`${given} is for a mirror. Remove it, or set mode: 'mirror'.`)
+  return spec
+}
+
+/**
+ * Each commit leaves a `remove` action for every file whose vector it replaces, and checkpoints repeat those until they
+ * expire. Delta's defaults, a week and every tenth commit, would make that the largest cost.
+ */
+const VECTOR_DEFAULTS = {
+  'delta.checkpointInterval': '100',
+  'delta.deletedFileRetentionDuration': 'interval 1 day',
+}
+
+/** The properties that a table with this configuration still lacks. None is ever turned off. */
+export function mirrorProperties(
+  { deletionVectors, changeFeed }: MirrorSpec,
+  configuration: Readonly<Record<string, string>> = {},
+): Record<string, string> {
+  const turnOn = (name: string) => (configuration[name]?.trim().toLowerCase() === 'true' ? {} : { [name]: 'true' })
+  const defaults = Object.entries(VECTOR_DEFAULTS).filter(([name]) => !(name in configuration))
+  return {
+    ...(deletionVectors && { ...Object.fromEntries(defaults), ...turnOn('delta.enableDeletionVectors') }),
+    ...(changeFeed && turnOn('delta.enableChangeDataFeed')),
+  }
+}
