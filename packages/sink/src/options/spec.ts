@@ -14,9 +14,11 @@ import {
 } from '#core'
 import type { StorageOptions } from '#delta'
 import { type FlowOptions, type FlowSpec, flowRules, flowSpecOf } from './flow.ts'
+import { type MaintenanceOptions, type MaintenanceSpec, maintenanceRules, maintenanceSpecOf } from './maintenance.ts'
+import { type MirrorOptions, type MirrorSpec, mirrorRules, mirrorSpecOf } from './mirror.ts'
 import { type RowOptions, type RowSpec, rowRules, rowSpecOf } from './rows.ts'
 
-export interface DeltaSinkOptions extends RowOptions, FlowOptions {
+export interface DeltaSinkOptions extends RowOptions, FlowOptions, MaintenanceOptions, MirrorOptions {
   /** A folder, or a `file://` or `s3://` URL. The table is created if it is missing. */
   readonly location: string
   /** The consumer group, and the prefix of the `txn` actions. The default is made of the topic and the location. */
@@ -35,7 +37,7 @@ export interface SinkBasics extends Required<Pick<DeltaSinkOptions, 'location' |
 }
 
 /** The options, checked and with their defaults. */
-export interface SinkSpec extends SinkBasics, RowSpec, FlowSpec {}
+export interface SinkSpec extends SinkBasics, RowSpec, FlowSpec, MaintenanceSpec, MirrorSpec {}
 
 const MAX_NAME_LENGTH = 200
 
@@ -46,6 +48,8 @@ const rules = {
   storage: anObject,
   ...rowRules,
   ...flowRules,
+  ...maintenanceRules,
+  ...mirrorRules,
 }
 
 export function specOf(source: AnyTopic, options: DeltaSinkOptions): SinkSpec {
@@ -70,7 +74,13 @@ export function specOf(source: AnyTopic, options: DeltaSinkOptions): SinkSpec {
     storage: options.storage,
   }
   try {
-    return { ...basics, ...rowSpecOf(options, basics), ...flowSpecOf(options) }
+    return {
+      ...basics,
+      ...rowSpecOf(options, basics),
+      ...maintenanceSpecOf(options),
+      ...mirrorSpecOf(options, basics),
+      ...flowSpecOf(options),
+    }
   } catch (cause) {
     throw new MillraceError('INVALID_DEFINITION', `${where}: ${messageOf(cause)}`, { cause })
   }
