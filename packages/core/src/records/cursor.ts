@@ -38,6 +38,11 @@ export class RecordCursor {
     return true
   }
 
+  /** Whether the producer or the broker set the timestamp. */
+  get timestampType(): 'create' | 'logAppend' {
+    return this.#batch?.appendTime === undefined ? 'create' : 'logAppend'
+  }
+
   /** A view of the fetched bytes, as are `value` and `headers`. */
   key(): Buffer | null {
     return this.keyLength < 0 ? null : this.bytes.subarray(this.keyStart, this.keyStart + this.keyLength)

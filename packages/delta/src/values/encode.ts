@@ -4,15 +4,17 @@ import type { ArrayType, DataType, DecimalType, MapType, StructType } from '../s
 import { decimalShape, isDecimal, typeName } from '../schema/types.ts'
 import { parseDecimal, powerOfTen, rescaleExactly } from './decimal.ts'
 import { getOwn, identityOf, type Row, type Stored, whole } from './stored.ts'
-import { parseDate, parseTimestamp } from './time.ts'
+import { parseDate, parseTimestamp, whyNoTimestamp } from './time.ts'
 
-/** Checks a user's value against a type and gives its stored form. */
+/** Checks a user's value against a type and gives its stored form. A `Number` object is taken by its text. */
 export type Encode = (value: unknown) => Stored
 type Refuse = (value: unknown, reason: string) => never
 
 export interface EncodeOptions {
   /** Leave out properties that the schema lacks, instead of refusing the row. */
   ignoreUnknown?: boolean
+  /** The values were `parsed` from JSON with every digit kept, and perhaps `changed` by a user's code since. */
+  json?: 'parsed' | 'changed'
 }
 
 export function show(value: unknown): string {
@@ -47,7 +49,7 @@ function presentEncoder(type: DataType, path: string, refuse: Refuse, options: E
     if (type.type === 'struct') return structEncoder(type, path, refuse, options)
     return type.type === 'array' ? arrayEncoder(type, path, refuse, options) : mapEncoder(type, path, refuse, options)
   }
-  if (isDecimal(type)) return decimalEncoder(type, refuse)
+  if (isDecimal(type)) return decimalEncoder(type, refuse, options)
   switch (type) {
     case 'boolean':
       return (value) => (typeof value === 'boolean' ? value : refuse(value, 'expected true or false'))
@@ -73,7 +75,7 @@ function presentEncoder(type: DataType, path: string, refuse: Refuse, options: E
       return dateEncoder(refuse)
     case 'timestamp':
     case 'timestamp_ntz':
-      return timestampEncoder(type === 'timestamp', refuse)
+      return timestampEncoder(type === 'timestamp', refuse, options)
     default:
       return (value) => refuse(value, 'only null can be written to this type')
   }
@@ -81,36 +83,46 @@ function presentEncoder(type: DataType, path: string, refuse: Refuse, options: E
 
 function integerEncoder(bits: number, refuse: Refuse): Encode {
   const limit = 2 ** (bits - 1)
-  return (value) => {
+  const encode: Encode = (value) => {
     if (typeof value === 'number' && Number.isSafeInteger(value)) {
       if (value >= -limit && value < limit) return value + 0
     } else if (typeof value === 'bigint') {
       if (BigInt.asIntN(bits, value) === value) return whole(value)
+    } else if (value instanceof Number) {
+      const parsed = parseDecimal(String(value))
+      return encode((parsed && rescaleExactly(parsed, 0)) ?? refuse(value, 'expected a whole number'))
     } else if (!Number.isInteger(value)) return refuse(value, 'expected a whole number')
     else if (bits === 64) return refuse(value, 'a number past 2^53 may have lost digits, so pass a bigint')
     return refuse(value, `it does not fit in ${bits} bits`)
   }
+  return encode
 }
 
 function floatEncoder(single: boolean, refuse: Refuse): Encode {
   return (value) => {
-    if (typeof value !== 'number' && typeof value !== 'bigint') return refuse(value, 'expected a number')
-    const number = single ? Math.fround(Number(value)) : Number(value)
-    if (typeof value === 'bigint' && !(Number.isFinite(number) && BigInt(number) === value)) {
-      return refuse(value, 'digits would be lost')
+    if (typeof value !== 'number' && typeof value !== 'bigint' && !(value instanceof Number)) {
+      return refuse(value, 'expected a number')
     }
-    return Number.isFinite(number) || !Number.isFinite(value) ? number : refuse(value, 'it is out of range')
+    const number = single ? Math.fround(Number(value)) : Number(value)
+    if (typeof value === 'bigint' && !keepsDigits(number, value)) return refuse(value, 'digits would be lost')
+    if (Number.isFinite(number) || (typeof value === 'number' && !Number.isFinite(value))) return number
+    return refuse(value, 'it is out of range')
   }
 }
 
-function decimalEncoder(type: DecimalType, refuse: Refuse): Encode {
+/** A large double is written out either in full, or as its shortest digits and then zeros. */
+function keepsDigits(number: number, digits: bigint): boolean {
+  return Number.isFinite(number) && (BigInt(number) === digits || parseDecimal(String(number))?.unscaled === digits)
+}
+
+function decimalEncoder(type: DecimalType, refuse: Refuse, { json }: EncodeOptions): Encode {
   const { precision, scale } = decimalShape(type)
   const limit = powerOfTen(precision)
   return (value) => {
-    if (typeof value === 'number' && Number.isInteger(value) && !Number.isSafeInteger(value)) {
+    if (json !== 'parsed' && Number.isInteger(value) && !Number.isSafeInteger(value)) {
       return refuse(value, 'a number past 2^53 may have lost digits, so pass a string')
     }
-    const numeric = typeof value === 'string' || typeof value === 'number' || typeof value === 'bigint'
+    const numeric = typeof value === 'string' || typeof value === 'number' || typeof value === 'bigint' || value instanceof Number
     const parsed =
       (numeric ? parseDecimal(String(value)) : undefined) ?? refuse(value, `expected a number, or text such as '12.50'`)
     const unscaled = rescaleExactly(parsed, scale) ?? refuse(value, `it has more than ${scale} decimal places`)
@@ -128,17 +140,21 @@ function dateEncoder(refuse: Refuse): Encode {
   }
 }
 
-function timestampEncoder(zoned: boolean, refuse: Refuse): Encode {
+const YEAR_10000_MICROS = 253_402_300_800_000_000n
+
+function timestampEncoder(zoned: boolean, refuse: Refuse, { json }: EncodeOptions): Encode {
   const expected = zoned ? `a Date, or text such as '2021-09-08T11:11:11Z'` : `text such as '2021-09-08T11:11:11'`
   const inRange = integerEncoder(64, refuse)
   return (value) => {
-    if (typeof value === 'bigint') return inRange(value)
-    if (typeof value === 'number') {
-      return refuse(value, `a number does not say its unit, so pass microseconds as a bigint, or ${expected}`)
+    // JSON gives a bigint for any large number, such as one of nanoseconds.
+    if (typeof value === 'bigint' && (!json || (json === 'changed' && value < YEAR_10000_MICROS))) return inRange(value)
+    if (typeof value === 'number' || typeof value === 'bigint' || value instanceof Number) {
+      const how = json ? 'so have a transform give' : 'so pass'
+      return refuse(value, `a number does not say its unit, ${how} microseconds as a bigint, or ${expected}`)
     }
     if (zoned && value instanceof Date && !Number.isNaN(value.getTime())) return whole(BigInt(value.getTime()) * 1000n)
-    const parsed =
-      (typeof value === 'string' ? parseTimestamp(value) : undefined) ?? refuse(value, `expected ${expected}`)
+    if (typeof value !== 'string') return refuse(value, `expected ${expected}`)
+    const parsed = parseTimestamp(value) ?? refuse(value, `${whyNoTimestamp(value)}expected ${expected}`)
     if (parsed.zoned === zoned) return inRange(parsed.micros)
     return refuse(value, zoned ? 'without a zone it is ambiguous, so add Z or an offset' : 'this type has no time zone')
   }

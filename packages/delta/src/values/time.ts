@@ -4,8 +4,9 @@ const DAY_MS = 86_400_000
 const DAY_MICROS = 86_400_000_000n
 const DAYS_IN_400_YEARS = 146_097
 const DATE = /^([+-]\d{4,7}|\d{4})-(\d\d?)-(\d\d?)$/
+// After an offset, Go and Java also write the zone's name.
 const TIMESTAMP =
-  /^([+-]\d{4,6}|\d{4})-(\d\d)-(\d\d)(?:[Tt ](\d\d):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)? ?(?:([Zz]|UTC)|([+-])(\d\d)(?::?(\d\d))?)?)?$/
+  /^([+-]\d{4,6}|\d{4})-(\d\d)-(\d\d)(?:[Tt ](\d\d):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)? ?(?:([Zz]|UTC)|([+-])(\d\d)(?::?(\d\d))?(?: [A-Z]{3,5}|\[[\w/+:-]{1,64}\])?)?)?$/
 
 // The calendar repeats every 400 years, which keeps any year within the range of Date.
 function daysOf(year: number, month: number, day: number): number | undefined {
@@ -41,6 +42,18 @@ export function parseTimestamp(text: string): { micros: Whole; zoned: boolean } 
   const seconds = (hour * 60 + minute - (match[9] === '-' ? -zone : zone)) * 60 + second
   const fraction = match[7] ? Number(match[7].padEnd(6, '0').slice(0, 6)) : 0
   return { micros: joinMicros(days, seconds * 1e6 + fraction), zoned: match[8] !== undefined || match[9] !== undefined }
+}
+
+/** What is wrong with text that `parseTimestamp` refuses, to go before a word on what is expected. */
+export function whyNoTimestamp(text: string): string {
+  if (TIMESTAMP.test(text)) return 'there is no such date, time or offset; '
+  if (/^\d\d?[/.-]\d\d?[/.-]\d\d/.test(text)) return 'it is ambiguous, as the day or the month may come first; '
+  if (/^-?\d+(\.\d+)?$/.test(text)) return 'it is ambiguous, as a number does not say its unit; '
+  if (/:\d\d[.,]\d{10}/.test(text)) return 'it has more than 9 fractional digits; '
+  if (/:\d\d([.,]\d{1,9})? ?([A-Z]{3,5}|\[?[A-Za-z]+\/[\w/]+\]?)$/.test(text)) {
+    return "it is ambiguous, as a zone's name can stand for several offsets; "
+  }
+  return ''
 }
 
 export function joinMicros(days: number, micros: number): Whole {

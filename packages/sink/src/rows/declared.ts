@@ -1,6 +1,7 @@
 import type { AnyTopic, Codec } from '#core'
 import type { DataType, StructField, StructType } from '#delta'
 import { field, fieldIndex, struct, typeName } from '#delta/internal'
+import type { RowSpec } from '../options/rows.ts'
 
 export const KEY_COLUMN = 'key'
 export const VALUE_COLUMN = 'value'
@@ -16,15 +17,22 @@ function columnOf(name: string, codec: Codec<unknown>): StructField[] {
   return type === undefined ? [] : [field(name, type)]
 }
 
+type Shaping = RowSpec & { readonly source: AnyTopic }
+
 /** The columns that the codecs alone decide, if the key's is among them. */
-export function codecColumns({ key, value }: AnyTopic): StructType | undefined {
-  const keyColumn = columnOf(KEY_COLUMN, key)
-  return keyColumn.length === 0 ? undefined : struct([...keyColumn, ...columnOf(VALUE_COLUMN, value)])
+export function codecColumns(spec: Shaping): StructType | undefined {
+  const { key, value } = spec.source
+  if (spec.key === false || columnOf(KEY_COLUMN, key).length === 0) return undefined
+  const values = spec.value === false || spec.transform ? [] : columnOf(spec.value ?? VALUE_COLUMN, value)
+  return withImpliedColumns(struct(values), spec)
 }
 
-/** A declaration need not mention a key whose codec says what it is. */
-export function withKeyColumn(schema: StructType, { key }: AnyTopic): StructType {
-  return fieldIndex(schema, KEY_COLUMN) >= 0 ? schema : struct([...columnOf(KEY_COLUMN, key), ...schema.fields])
+/** A declaration need not mention a key whose codec says what it is, nor the columns that the sink fills. */
+export function withImpliedColumns(schema: StructType, spec: Shaping): StructType {
+  const key = spec.key === false ? [] : columnOf(spec.key ?? KEY_COLUMN, spec.source.key)
+  const added = spec.addedColumns.map(({ name, type }) => field(name, type ?? 'string'))
+  const missing = (fields: StructField[]) => fields.filter(({ name }) => fieldIndex(schema, name) < 0)
+  return struct([...missing(key), ...schema.fields, ...missing(added)])
 }
 
 /** The table's schema with the nullable columns that only the declaration has, and every other way the two differ. */

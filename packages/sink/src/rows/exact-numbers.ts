@@ -1,16 +1,21 @@
-import { parse } from 'lossless-json'
-import type { DataType } from '#delta'
-import { getOwn, isDecimal, isRecord } from '#delta/internal'
+import { isSafeNumber, parse } from 'lossless-json'
+import type { DataType, Row } from '#delta'
+import { getOwn, isDecimal, isRecord, setOwn } from '#delta/internal'
+import { ExactNumber } from './exact-number.ts'
+
+export { ExactNumber }
 
 // JSON.parse rounds a number that has more digits than a double holds. Such numbers are rare, so they are looked for
 // cheaply, and only a record that has one is parsed a second time.
 const SHORTEST_AT_RISK = 16
 const POINT = 0x2e
 const QUOTE = 0x22
+const LOWER_E = 0x65
+const LOWER_CASE = 0x20
 
 const isNumeric = (byte = 0): boolean => (byte >= 0x30 && byte <= 0x39) || byte === POINT
 
-/** Fractions matter only to a decimal column: a double takes the nearest value by its nature. */
+/** Fractions need not count where only doubles will hold them, which take the nearest value by their nature. */
 export function hasLongNumber(bytes: Buffer, start: number, end: number, fractionsToo: boolean): boolean {
   for (let at = start + SHORTEST_AT_RISK - 1; at < end; at += SHORTEST_AT_RISK) {
     if (!isNumeric(bytes[at])) continue
@@ -18,7 +23,11 @@ export function hasLongNumber(bytes: Buffer, start: number, end: number, fractio
     while (first > start && isNumeric(bytes[first - 1])) first--
     while (at + 1 < end && isNumeric(bytes[at + 1])) at++
     if (at + 1 - first < SHORTEST_AT_RISK || (first > start && bytes[first - 1] === QUOTE)) continue
-    if (fractionsToo || !bytes.subarray(first, at + 1).includes(POINT)) return true
+    if (at + 1 < end && ((bytes[at + 1] ?? 0) | LOWER_CASE) === LOWER_E && fractionsToo) return true
+    const digits = bytes.toString('latin1', first, at + 1)
+    if (digits.includes('.') ? fractionsToo && String(Number(digits)) !== digits : !Number.isSafeInteger(+digits)) {
+      return true
+    }
   }
   return false
 }
@@ -29,35 +38,35 @@ export function hasDecimals(type: DataType): boolean {
   return hasDecimals(type.type === 'array' ? type.elementType : type.valueType)
 }
 
-/** The decoded value with its numbers as the JSON text has them, in the forms that their columns take exactly. */
-export function withExactNumbers(value: unknown, json: string, type: DataType): unknown {
-  return restore(value, parse(json, null, { parseNumber: String, onDuplicateKey: ({ newValue }) => newValue }), type)
+/** `JSON.parse`, but a whole number past 2^53 is a bigint, and any other that a double would change an `ExactNumber`. */
+export function parseExactJson(json: string): unknown {
+  const value: unknown = JSON.parse(json)
+  if (!/[\d.]{16}/.test(json)) return value
+  const bytes = Buffer.from(json)
+  return hasLongNumber(bytes, 0, bytes.length, true) ? withExactNumbers(value, json) : value
 }
 
-function restore(value: unknown, exact: unknown, type: DataType | undefined): unknown {
-  if (type === undefined) return value
-  if (typeof type === 'string') {
-    // A validator may have changed the number, and then its word stands.
-    return typeof value === 'number' && typeof exact === 'string' && Number(exact) === value
-      ? restoreNumber(value, exact, type)
-      : value
-  }
-  if (type.type === 'array') {
-    if (!Array.isArray(value) || !Array.isArray(exact)) return value
-    return value.map((item, index) => restore(item, exact[index], type.elementType))
-  }
-  if (!isRecord(value) || typeof exact !== 'object' || exact === null) return value
-  const typeOf = (name: string) =>
-    type.type === 'map' ? type.valueType : type.fields.find((each) => each.name === name)?.type
-  const texts = exact as Record<string, unknown>
-  return Object.fromEntries(
-    Object.entries(value).map(([name, item]) => [name, restore(item, getOwn(texts, name), typeOf(name))]),
-  )
+/** Puts those exact forms into a value that was just decoded from the text. */
+export function withExactNumbers(value: unknown, json: string): unknown {
+  return restore(value, parse(json, null, { parseNumber: String, onDuplicateKey: ({ newValue }) => newValue }))
 }
 
-function restoreNumber(value: number, text: string, type: DataType): unknown {
-  if (isDecimal(type)) return text
-  if (Number.isSafeInteger(value) || !/^-?\d+$/.test(text)) return value
-  // As a bigint it fills a long column exactly, and a double column refuses it if digits would be lost.
-  return type === 'long' || String(value) !== text ? BigInt(text) : value
+function restore(value: unknown, texts: unknown): unknown {
+  // A validator may have changed the number, and then its word stands.
+  if (typeof value === 'number') return typeof texts === 'string' && Number(texts) === value ? exact(value, texts) : value
+  if (typeof texts !== 'object' || texts === null) return value
+  if (Array.isArray(value)) return value.map((item, index) => restore(item, (texts as unknown[])[index]))
+  if (!isRecord(value)) return value
+  const row = Object.isFrozen(value) ? { ...value } : value
+  for (const [name, item] of Object.entries(row)) {
+    const restored = restore(item, getOwn(texts as Row, name))
+    if (restored !== item) setOwn(row, name, restored)
+  }
+  return row
+}
+
+function exact(value: number, text: string): number | bigint | ExactNumber {
+  // No column holds more digits, and making a bigint of a great many takes long.
+  if (/^-?\d{1,400}$/.test(text)) return Number.isSafeInteger(value) ? value : BigInt(text)
+  return isSafeNumber(text) && Math.abs(value) <= Number.MAX_SAFE_INTEGER ? value : new ExactNumber(text)
 }

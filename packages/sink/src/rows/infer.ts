@@ -64,7 +64,7 @@ function widenStruct(type: StructType, row: Row, depth: number): StructType {
 
 function scalarType(value: unknown): DataType {
   // Every JavaScript number is a double, so a column that begins with whole numbers can take fractions later.
-  if (typeof value === 'number') return 'double'
+  if (typeof value === 'number' || value instanceof Number) return 'double'
   if (typeof value === 'string') return 'string'
   if (typeof value === 'boolean') return 'boolean'
   if (typeof value === 'bigint') return 'long'

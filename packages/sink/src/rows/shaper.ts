@@ -1,25 +1,19 @@
 import { isDeepStrictEqual } from 'node:util'
-import {
-  type Codec,
-  KeyFormat,
-  type Logger,
-  MillraceError,
-  messageOf,
-  preview,
-  type RecordCursor,
-  recordError,
-  ValueFormat,
-} from '#core'
+import { KeyFormat, type Logger, MillraceError, messageOf, preview, type RecordCursor, recordError } from '#core'
 import type { Row, StructType } from '#delta'
 import { getOwn, isRecord, RowEncoder, type StoredRow, setOwn, type TableDefinition } from '#delta/internal'
 import type { SinkSpec } from '../options/spec.ts'
-import { isInferred } from '../table/properties.ts'
+import { addsFields } from '../table/properties.ts'
 import { KEY_COLUMN, VALUE_COLUMN } from './declared.ts'
-import { hasDecimals, hasLongNumber, withExactNumbers } from './exact-numbers.ts'
+import { hasDecimals } from './exact-numbers.ts'
+import { type Ignored, ignoredOf, without } from './ignored.ts'
 import { isBlank } from './infer.ts'
+import { PartReader } from './part-reader.ts'
 import { toPlain } from './plain.ts'
+import { RecordView } from './record-view.ts'
 import { unknownFieldSearch } from './unknown-fields.ts'
 
+export type EncodeRow = (row: Row, cursor: RecordCursor) => StoredRow
 export type EncodeRecord = (cursor: RecordCursor) => StoredRow
 
 /** The columns that a record is read for, which decide how exactly its numbers are needed. */
@@ -31,117 +25,135 @@ export interface Columns {
 export const columnsOf = (schema: StructType): Columns => ({ schema, hasDecimals: hasDecimals(schema) })
 
 const NO_FIELDS: Row = Object.freeze({})
-const isJson = (codec: Codec<unknown>): boolean => codec.describe?.().format === 'json'
-/** Only JSON without a validator is sure to give no instance of a class. */
-const isPlain = (codec: Codec<unknown>): boolean => isJson(codec) && codec.describe?.().schema === undefined
+const MAX_WARNINGS = 100
 
-/** Turns records into rows. `blame` makes an error name the record. */
+/** Turns records into rows: all of a record's, or an error that names it. */
 export class RecordShaper {
   readonly #spec: SinkSpec
   readonly #logger: Logger
-  readonly #keys: KeyFormat<unknown>
-  readonly #values: ValueFormat<unknown>
-  readonly #json: { readonly key: boolean; readonly value: boolean }
-  readonly #plain: { readonly key: boolean; readonly value: boolean }
-  readonly #encoders = new WeakMap<TableDefinition, EncodeRecord>()
+  readonly #keyFormat: KeyFormat<unknown>
+  readonly #keys: PartReader
+  readonly #values: PartReader
+  readonly #ignored: Ignored | undefined
+  /** Whether a row is just the key's fields and the value's. */
+  readonly #isSimple: boolean
+  readonly #encoders = new WeakMap<TableDefinition, EncodeRow>()
   readonly #warnedOf = new Set<string>()
 
   constructor(spec: SinkSpec, logger: Logger) {
-    const { name, key, value } = spec.source
     this.#spec = spec
     this.#logger = logger
-    this.#keys = new KeyFormat(name, key)
-    this.#values = new ValueFormat(name, value)
-    this.#json = { key: isJson(key), value: isJson(value) }
-    this.#plain = { key: isPlain(key), value: isPlain(value) }
+    this.#keyFormat = new KeyFormat(spec.source.name, spec.source.key)
+    this.#keys = new PartReader(spec, 'key', this.#keyFormat)
+    this.#values = new PartReader(spec, 'value', this.#keyFormat)
+    this.#ignored = spec.ignoreColumns.length > 0 ? ignoredOf(spec.ignoreColumns) : undefined
+    this.#isSimple = !spec.transform && !this.#ignored && spec.addedColumns.length === 0
   }
 
-  /** An object key's fields, or any other key as `key`. */
+  /** An object key's fields, or any other key as one column. */
   keyFields(cursor: RecordCursor, columns?: Columns): Row {
-    const { bytes, keyStart, keyLength } = cursor
-    if (keyLength < 0) return NO_FIELDS
-    let key: unknown
-    try {
-      key = this.#keys.read(cursor)
-    } catch (cause) {
-      throw this.#undecodable(cursor, 'key', cause)
-    }
-    if (!this.#plain.key) key = toPlain(key)
-    if (columns && this.#json.key) key = exact(key, bytes, keyStart, keyLength, columns, KEY_COLUMN)
-    return isRecord(key) ? key : { [KEY_COLUMN]: key }
+    const { key: column } = this.#spec
+    if (cursor.keyLength < 0 || column === false) return NO_FIELDS
+    return fieldsOf(this.#keys.readPlain(cursor, columns?.hasDecimals ?? true), column, KEY_COLUMN)
   }
 
   /** The same for all records of one key, whatever the table's columns. */
   canonicalKey(cursor: RecordCursor): string {
     if (cursor.keyLength < 0) throw this.keyless(cursor)
     try {
-      return this.#keys.idOfRead(this.#keys.read(cursor))
+      return this.#keyFormat.idOfRead(this.#keyFormat.read(cursor))
     } catch (cause) {
-      throw this.#undecodable(cursor, 'key', cause)
+      throw this.#keys.undecodable(cursor, cause)
     }
   }
 
-  /** The key's fields beside the value's. A tombstone has only the key's. */
-  row(cursor: RecordCursor, columns?: Columns): Row {
-    const key = this.keyFields(cursor, columns)
-    const value = this.#valueFields(cursor, columns)
-    // Not a spread: on Node 20, adding a field to the copy that it makes costs more than parsing the JSON.
-    const row: Row = {}
-    for (const name in value) setOwn(row, name, value[name])
-    for (const name in key) {
-      const other = getOwn(value, name)
-      if (other !== undefined && other !== key[name] && !isDeepStrictEqual(other, key[name])) {
-        const problem = `the key gives column "${name}" ${preview(key[name])}, and the value gives it ${preview(other)}. Rename the value's field`
-        throw this.blame(cursor, undefined, problem)
-      }
-      setOwn(row, name, key[name])
+  /** The record's rows before they are checked against any columns. A tombstone's has nothing of a value. */
+  rows(cursor: RecordCursor, columns?: Columns): readonly Row[] {
+    try {
+      const key = this.keyFields(cursor, columns)
+      if (this.#isSimple) return [joined(key, this.#valueFields(cursor, columns))]
+      const record = new RecordView(cursor, this.#keys, this.#values, columns?.schema)
+      const values = this.#transformed(record) ?? [this.#valueFields(cursor, columns)]
+      return values.map((value) => this.#finished(joined(key, value), record))
+    } catch (error) {
+      throw this.blame(cursor, error, messageOf(error))
     }
-    return row
   }
 
-  encoderFor(definition: TableDefinition): EncodeRecord {
+  /** Checks one of the cursor's rows against the table, and gives it in stored form. */
+  rowEncoderFor(definition: TableDefinition): EncodeRow {
     const encode = this.#encoders.get(definition) ?? this.#newEncoder(definition)
     this.#encoders.set(definition, encode)
     return encode
   }
 
+  /** Both steps: shaping and encoding. */
+  rowsFor(definition: TableDefinition): (cursor: RecordCursor) => readonly StoredRow[] {
+    const columns = columnsOf(definition.schema)
+    const encode = this.rowEncoderFor(definition)
+    return (cursor) => {
+      const rows = this.rows(cursor, columns)
+      return rows.length === 1 ? [encode(rows[0] as Row, cursor)] : rows.map((row) => encode(row, cursor))
+    }
+  }
+
+  encoderFor(definition: TableDefinition): EncodeRecord {
+    const encode = this.rowsFor(definition)
+    return (cursor) => {
+      const [row, another] = encode(cursor)
+      if (row && !another) return row
+      throw this.blame(cursor, undefined, 'a mirror needs one row for each record')
+    }
+  }
+
   /** An error that names the record. One that already does is given back. */
   blame(cursor: RecordCursor, cause: unknown, problem: string): MillraceError {
     if (cause instanceof MillraceError && cause.place.offset !== undefined) return cause
-    const where = `it cannot be written to ${this.#spec.location}`
-    return recordError('SINK_FAILED', `${where}: ${problem}`, cursor, this.#keys, { group: this.#spec.name, cause })
+    const { name: group, location } = this.#spec
+    const message = `it cannot be written to ${location}: ${problem}`
+    return recordError('SINK_FAILED', message, cursor, this.#keyFormat, { group, cause })
   }
 
   keyless(cursor: RecordCursor): MillraceError {
     const problem = "a mirror needs a key in every record. Use mode: 'append' for this topic"
-    return recordError('NULL_KEY', problem, cursor, this.#keys, { group: this.#spec.name })
+    return recordError('NULL_KEY', problem, cursor, this.#keyFormat, { group: this.#spec.name })
   }
 
   #valueFields(cursor: RecordCursor, columns: Columns | undefined): Row {
-    const { bytes, valueStart, valueLength } = cursor
-    if (valueLength < 0) return NO_FIELDS
-    let value: unknown
-    try {
-      value = this.#values.read(cursor)
-    } catch (cause) {
-      throw this.#undecodable(cursor, 'value', cause)
-    }
-    if (!this.#plain.value) value = toPlain(value)
-    if (columns && this.#json.value) value = exact(value, bytes, valueStart, valueLength, columns, VALUE_COLUMN)
-    return isRecord(value) ? value : { [VALUE_COLUMN]: value }
+    const { value: column } = this.#spec
+    if (cursor.valueLength < 0 || column === false) return NO_FIELDS
+    return fieldsOf(this.#values.readPlain(cursor, columns?.hasDecimals ?? true), column, VALUE_COLUMN)
   }
 
-  #newEncoder(definition: TableDefinition): EncodeRecord {
-    const columns = columnsOf(definition.schema)
-    const encoder = new RowEncoder(definition, { ignoreUnknown: true })
-    const infers = this.#spec.schema === undefined && isInferred(definition)
-    const search = unknownFieldSearch(definition.schema, (path, value) => {
-      if (infers && isBlank(value)) return this.#warnOfBlank(path)
-      throw new Error(`the table has no column "${path}" for ${preview(value)}. Add it to the sink's schema option`)
+  #transformed(record: RecordView): Row[] | undefined {
+    const { transform } = this.#spec
+    if (transform === undefined || record.hidesTombstone) return undefined
+    const given = record.call('the transform', () => transform(record)) ?? []
+    return (Array.isArray(given) ? given : [given]).map((each: unknown) => {
+      const row = each instanceof RecordView ? undefined : toPlain(each)
+      if (isRecord(row)) return row
+      throw new Error(`the transform gave ${preview(each)} for a row. Give an object, an array of objects, or null`)
     })
-    return (cursor) => {
+  }
+
+  #finished(row: Row, record: RecordView): Row {
+    for (const { name, read } of this.#spec.addedColumns) put(row, name, read(record, row) ?? null, 'the sink')
+    return this.#ignored ? without(row, this.#ignored) : row
+  }
+
+  #newEncoder(definition: TableDefinition): EncodeRow {
+    const encoder = new RowEncoder(definition, { ignoreUnknown: true, json: this.#jsonOrigin() })
+    const evolves = addsFields(this.#spec, definition)
+    const report = (path: string, value: unknown) => {
+      if (evolves && isBlank(value)) return this.#warnOfBlank(path)
+      const advice = evolves
+        ? 'Declare it in the schema, or list it in ignoreColumns'
+        : "Add it to the sink's schema option, list it in ignoreColumns, or set schemaMode: 'evolve'"
+      throw new Error(`the table has no column "${path}" for ${preview(value)}. ${advice}`)
+    }
+    const search = this.#spec.ignoresUnknownFields && !evolves ? undefined : unknownFieldSearch(definition.schema, report)
+    return (row, cursor) => {
       try {
-        const row = this.row(cursor, columns)
         search?.(row)
         return encoder.encode(row)
       } catch (error) {
@@ -150,23 +162,41 @@ export class RecordShaper {
     }
   }
 
+  #jsonOrigin(): 'parsed' | 'changed' | undefined {
+    const { transform, addedColumns, key } = this.#spec
+    if (!this.#values.isJson) return undefined
+    const keyIsText = key === false || this.#keys.isPlain || this.#keys.codec.describe?.().format === 'string'
+    const computes = transform !== undefined || addedColumns.some(({ type }) => type === undefined)
+    return this.#values.isPlain && keyIsText && !computes ? 'parsed' : 'changed'
+  }
+
   #warnOfBlank(column: string): void {
-    if (this.#warnedOf.has(column) || this.#warnedOf.size >= 100) return
+    if (this.#warnedOf.has(column) || this.#warnedOf.size >= MAX_WARNINGS) return
     this.#warnedOf.add(column)
     this.#logger.warn(
       { sink: this.#spec.name, column },
       'An empty array or object has no type to infer, so it is written as null until the field has content. Declare a schema to keep it.',
     )
   }
-
-  #undecodable(cursor: RecordCursor, part: 'key' | 'value', cause: unknown): MillraceError {
-    const problem = `the ${part} cannot be decoded: ${messageOf(cause)}`
-    return recordError('DECODE_FAILED', problem, cursor, this.#keys, { group: this.#spec.name, cause })
-  }
 }
 
-function exact(value: unknown, bytes: Buffer, start: number, length: number, columns: Columns, name: string): unknown {
-  if (!hasLongNumber(bytes, start, start + length, columns.hasDecimals)) return value
-  const type = isRecord(value) ? columns.schema : columns.schema.fields.find((each) => each.name === name)?.type
-  return type === undefined ? value : withExactNumbers(value, bytes.toString('utf8', start, start + length), type)
+function fieldsOf(part: unknown, column: string | undefined, fallback: string): Row {
+  return column === undefined && isRecord(part) ? part : { [column ?? fallback]: part }
+}
+
+function joined(key: Row, value: Row): Row {
+  // Not a spread: on Node 20, adding a field to the copy that it makes costs more than parsing the JSON.
+  const row: Row = {}
+  for (const name in value) setOwn(row, name, value[name])
+  for (const name in key) put(row, name, key[name], 'the key')
+  return row
+}
+
+function put(row: Row, name: string, value: unknown, giver: string): void {
+  const other = getOwn(row, name)
+  if (other !== undefined && other !== value && !isDeepStrictEqual(other, value)) {
+    const problem = `${giver} gives column "${name}" ${preview(value)}, and the value gives it ${preview(other)}`
+    throw new Error(`${problem}. Give one of them another column`)
+  }
+  setOwn(row, name, value)
 }

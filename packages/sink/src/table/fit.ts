@@ -5,7 +5,8 @@ import type { SinkParts } from '../mode.ts'
 import { type Cut, eachRecord, type Pace } from '../partition.ts'
 import { KEY_COLUMN } from '../rows/declared.ts'
 import { widenSchema } from '../rows/infer.ts'
-import { isInferred, keyColumnsOf, keyColumnsProperty } from './properties.ts'
+import { columnsOf } from '../rows/shaper.ts'
+import { addsFields, keyColumnsOf, keyColumnsProperty } from './properties.ts'
 
 /**
  * Creates the table for these records, or changes it as far as the sink may: it adds columns to an inferred schema,
@@ -20,7 +21,7 @@ export async function fitTable(
   pace: Pace,
 ): Promise<boolean> {
   const { spec, host, target, shaper } = parts
-  const infers = snapshot === undefined || (spec.schema === undefined && isInferred(snapshot.definition))
+  const infers = addsFields(spec, snapshot?.definition)
   const choosesKey = spec.mode === 'mirror' && (snapshot === undefined || snapshot.files().length === 0)
   if (!infers && !choosesKey) return false
 
@@ -31,7 +32,7 @@ export async function fitTable(
     try {
       const key = shaper.keyFields(cursor)
       for (const name in key) keyNames.add(name)
-      if (infers) schema = widenSchema(widenSchema(schema, key), shaper.row(cursor))
+      if (infers) schema = [key, ...shaper.rows(cursor, snapshot && columnsOf(snapshot.schema))].reduce(widenSchema, schema)
     } catch (error) {
       throw shaper.blame(cursor, error, messageOf(error))
     }
@@ -47,7 +48,7 @@ export async function fitTable(
 
   const properties = isNewKey ? keyColumnsProperty(keyColumns) : {}
   if (schema !== snapshot?.schema) {
-    const encode = shaper.encoderFor(target.definitionWith(snapshot, schema, properties))
+    const encode = shaper.rowsFor(target.definitionWith(snapshot, schema, properties))
     await eachThatCounts((cursor) => {
       if (spec.mode === 'append' || cursor.valueLength >= 0) encode(cursor)
     })

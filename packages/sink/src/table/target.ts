@@ -12,7 +12,7 @@ import {
 import { isDeltaError, isLostRace, sinkFailed } from '../errors.ts'
 import type { SinkSpec } from '../options/spec.ts'
 import type { SinkPartition } from '../partition.ts'
-import { codecColumns, reconcile } from '../rows/declared.ts'
+import { codecColumns, reconcile, withImpliedColumns } from '../rows/declared.ts'
 import { type Expected, objectionTo, objectionToSettings } from './expectations.ts'
 import { claimsOn, Marks } from './marks.ts'
 import { INFERRED } from './properties.ts'
@@ -125,9 +125,10 @@ export class Target {
   }
 
   async #prepare(): Promise<void> {
-    const { schema: declared, source, partitionBy = [] } = this.#spec
+    const { schema: own, partitionBy = [] } = this.#spec
+    const declared = own && withImpliedColumns(own, this.#spec)
     const found = await this.#read()
-    const first = declared ?? (partitionBy.length === 0 ? codecColumns(source) : undefined)
+    const first = declared ?? (partitionBy.length === 0 ? codecColumns(this.#spec) : undefined)
     if (found) await this.#rebuildIfRecreated(found)
     else if (first) await this.define(undefined, first, {})
     const snapshot = await this.latest()
@@ -139,7 +140,7 @@ export class Target {
   /** The table's schema with what the declaration adds. Throws if they differ otherwise. */
   #withDeclared(snapshot: Snapshot): StructType {
     if (this.#spec.schema === undefined) return snapshot.schema
-    const { schema, differences } = reconcile(snapshot.schema, this.#spec.schema)
+    const { schema, differences } = reconcile(snapshot.schema, withImpliedColumns(this.#spec.schema, this.#spec))
     if (differences.length === 0) return schema
     const problem = `the schema differs from the table's: ${differences.join('; ')}. Change it, or use another location.`
     throw sinkFailed(this.#spec, problem)

@@ -1,0 +1,63 @@
+import { type Codec, type KeyFormat, type MillraceError, messageOf, type RecordCursor, recordError, ValueFormat } from '#core'
+import type { SinkSpec } from '../options/spec.ts'
+import { hasLongNumber, withExactNumbers } from './exact-numbers.ts'
+import { toPlain } from './plain.ts'
+
+/** Decodes the keys or the values of a topic, with every digit of their JSON numbers. */
+export class PartReader {
+  readonly codec: Codec<unknown>
+  readonly isJson: boolean
+  /** Only JSON without a validator is sure to give no instance of a class. */
+  readonly isPlain: boolean
+  readonly #part: 'key' | 'value'
+  readonly #sink: string
+  readonly #keys: KeyFormat<unknown>
+  readonly #format: KeyFormat<unknown> | ValueFormat<unknown>
+
+  constructor({ name, source }: SinkSpec, part: 'key' | 'value', keys: KeyFormat<unknown>) {
+    this.codec = source[part]
+    const description = this.codec.describe?.()
+    this.isJson = description?.format === 'json'
+    this.isPlain = this.isJson && description?.schema === undefined
+    this.#part = part
+    this.#sink = name
+    this.#keys = keys
+    this.#format = part === 'key' ? keys : new ValueFormat(source.name, source.value)
+  }
+
+  /** As the codec gives it. `null` for a tombstone or an absent key. */
+  read(cursor: RecordCursor): unknown {
+    return this.#length(cursor) < 0 ? null : this.#exact(this.#decode(cursor), cursor, true)
+  }
+
+  /** Of a part that is there, without instances of classes. */
+  readPlain(cursor: RecordCursor, fractionsToo: boolean): unknown {
+    const decoded = this.#decode(cursor)
+    return this.#exact(this.isPlain ? decoded : toPlain(decoded), cursor, fractionsToo)
+  }
+
+  undecodable(cursor: RecordCursor, cause: unknown): MillraceError {
+    const problem = `the ${this.#part} cannot be decoded: ${messageOf(cause)}`
+    return recordError('DECODE_FAILED', problem, cursor, this.#keys, { group: this.#sink, cause })
+  }
+
+  #decode(cursor: RecordCursor): unknown {
+    try {
+      return this.#format.read(cursor)
+    } catch (cause) {
+      throw this.undecodable(cursor, cause)
+    }
+  }
+
+  #exact(decoded: unknown, cursor: RecordCursor, fractionsToo: boolean): unknown {
+    if (!this.isJson) return decoded
+    const start = this.#part === 'key' ? cursor.keyStart : cursor.valueStart
+    const end = start + this.#length(cursor)
+    if (!hasLongNumber(cursor.bytes, start, end, fractionsToo)) return decoded
+    return withExactNumbers(decoded, cursor.bytes.toString('utf8', start, end))
+  }
+
+  #length(cursor: RecordCursor): number {
+    return this.#part === 'key' ? cursor.keyLength : cursor.valueLength
+  }
+}
