@@ -212,6 +212,7 @@ describe.skipIf(!haveDeltaRs())('a number with more digits than a double', () =>
 
   it('stops the sink rather than be rounded into a double', async () => {
     const { source, run, failure } = rig(newStream())
+    await run([['first', { id: 1 }]])
     await run([['a', '{"id":9007199254740993}']], asText(source))
     expect(await failure()).toMatchObject(stoppedAt('a', /"id" \(double\).*digits would be lost/))
   })

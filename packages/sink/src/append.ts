@@ -1,16 +1,34 @@
+import type { RecordCursor } from '#core'
+import type { Row } from '#delta'
+import type { StoredRow } from '#delta/internal'
+import type { Draft } from './draft.ts'
 import type { Mode } from './mode.ts'
 import { eachRecord } from './partition.ts'
-import type { RecordShaper } from './rows/shaper.ts'
+import { columnsOf, type RecordShaper } from './rows/shaper.ts'
 
-export function appendMode(shaper: RecordShaper): Mode {
+/** Sees each record's rows before any of them is written, and may refuse the record by throwing. */
+export type Tap = (draft: Draft) => (cursor: RecordCursor, stored: readonly StoredRow[], shaped: readonly Row[]) => void
+
+export function appendMode(shaper: RecordShaper, tap?: Tap): Mode {
   return {
     async write(draft, cuts) {
-      const encode = shaper.rowsFor(draft.snapshot.definition)
+      const { definition } = draft.snapshot
+      const columns = columnsOf(definition.schema)
+      const encode = shaper.rowEncoderFor(definition)
+      const see = tap?.(draft)
       for (const { owner, records } of cuts) {
         const writer = draft.writer(owner.partition)
         await eachRecord(records, draft, (cursor) => {
- for (const row of encode(cursor)) writer.writeStored(row)
-})
+          const stored: StoredRow[] = []
+          try {
+            const shaped = shaper.rows(cursor, columns)
+            for (const row of shaped) stored.push(encode(row, cursor))
+            see?.(cursor, stored, shaped)
+          } catch (error) {
+            throw shaper.blame(cursor, error, String(error))
+          }
+          for (const row of stored) writer.writeStored(row)
+        })
         writer.endFiles()
       }
     },

@@ -1,2 +1,5 @@
 export { deltaSink } from './definition.ts'
+export type { SinkRecord } from './options/rows.ts'
 export type { DeltaSinkOptions } from './options/spec.ts'
+export { ExactNumber } from './rows/exact-number.ts'
+export { parseExactJson } from './rows/exact-numbers.ts'

@@ -122,7 +122,8 @@ function decimalEncoder(type: DecimalType, refuse: Refuse, { json }: EncodeOptio
     if (json !== 'parsed' && Number.isInteger(value) && !Number.isSafeInteger(value)) {
       return refuse(value, 'a number past 2^53 may have lost digits, so pass a string')
     }
-    const numeric = typeof value === 'string' || typeof value === 'number' || typeof value === 'bigint' || value instanceof Number
+    const numeric =
+      typeof value === 'string' || typeof value === 'number' || typeof value === 'bigint' || value instanceof Number
     const parsed =
       (numeric ? parseDecimal(String(value)) : undefined) ?? refuse(value, `expected a number, or text such as '12.50'`)
     const unscaled = rescaleExactly(parsed, scale) ?? refuse(value, `it has more than ${scale} decimal places`)

@@ -1,14 +1,4 @@
-import {
-  anObject,
-  checkOptions,
-  isObject,
-  listOf,
-  oneOf,
-  preview,
-  type RecordHeaders,
-  rule,
-  someText,
-} from '#core'
+import { anObject, checkOptions, isObject, listOf, oneOf, preview, type RecordHeaders, rule, someText } from '#core'
 import type { Row, SchemaDeclaration, StructType } from '#delta'
 import { declareSchema, redefine } from '#delta/internal'
 import { type AddedColumn, addedColumns } from '../rows/added-columns.ts'
@@ -16,7 +6,7 @@ import { KEY_COLUMN, withImpliedColumns } from '../rows/declared.ts'
 import type { SinkBasics } from './spec.ts'
 
 /** A record as a `transform` or a partition function sees it. */
-export interface SinkRecord<K = unknown, V = unknown> {
+export interface SinkRecord<V = unknown, K = unknown> {
   readonly topic: string
   readonly partition: number
   readonly offset: number
@@ -34,15 +24,15 @@ export interface SinkRecord<K = unknown, V = unknown> {
 type FixedValue = string | number | bigint | boolean | Date
 
 /** A partition column that the sink fills, with a fixed value or by a function. */
-export interface ComputedPartition<K = unknown, V = unknown> {
+export interface ComputedPartition<V = unknown, K = unknown> {
   readonly column: string
-  readonly value: FixedValue | ((row: Readonly<Row>, record: SinkRecord<K, V>) => FixedValue | null | undefined)
+  readonly value: FixedValue | ((row: Readonly<Row>, record: SinkRecord<V, K>) => FixedValue | null | undefined)
 }
 
 export type MetadataName = 'topic' | 'partition' | 'offset' | 'timestamp' | 'timestampType'
 
 /** How records become rows. */
-export interface RowOptions<K = unknown, V = unknown> {
+export interface RowOptions<V = unknown, K = unknown> {
   /** Such as `{ city: 'string', departures: 'long' }`. The default is the existing table's, the codec's, or inferred. */
   readonly schema?: SchemaDeclaration
   /**
@@ -63,9 +53,9 @@ export interface RowOptions<K = unknown, V = unknown> {
   /** Fields to leave out, such as `password` or `customer.email`. */
   readonly ignoreColumns?: readonly string[]
   /** Gives no row, one or many in place of the value. It may run more than once for a record. */
-  readonly transform?: (record: SinkRecord<K, V>) => object | readonly object[] | null | undefined
+  readonly transform?: (record: SinkRecord<V, K>) => object | readonly object[] | null | undefined
   /** The columns to partition a new table by. */
-  readonly partitionBy?: readonly (string | ComputedPartition<K, V>)[]
+  readonly partitionBy?: readonly (string | ComputedPartition<V, K>)[]
 }
 
 export interface RowSpec extends Pick<RowOptions, 'schemaMode' | 'key' | 'value' | 'transform'> {
@@ -112,7 +102,7 @@ const metadataRules = {
   timestampType: someText,
 }
 
-export function rowSpecOf<K, V>(typed: RowOptions<K, V>, { source, location, mode }: SinkBasics): RowSpec {
+export function rowSpecOf<V, K>(typed: RowOptions<V, K>, { source, location, mode }: SinkBasics): RowSpec {
   // The source's codecs give the keys and values that these functions were typed for.
   const options = typed as RowOptions
   const { schemaMode, key, value, transform } = options

@@ -18,7 +18,11 @@ import { type MaintenanceOptions, type MaintenanceSpec, maintenanceRules, mainte
 import { type MirrorOptions, type MirrorSpec, mirrorRules, mirrorSpecOf } from './mirror.ts'
 import { type RowOptions, type RowSpec, rowRules, rowSpecOf } from './rows.ts'
 
-export interface DeltaSinkOptions extends RowOptions, FlowOptions, MaintenanceOptions, MirrorOptions {
+export interface DeltaSinkOptions<V = unknown, K = unknown>
+  extends RowOptions<V, K>,
+    FlowOptions,
+    MaintenanceOptions,
+    MirrorOptions {
   /** A folder, or a `file://` or `s3://` URL. The table is created if it is missing. */
   readonly location: string
   /** The consumer group, and the prefix of the `txn` actions. The default is made of the topic and the location. */
@@ -52,7 +56,7 @@ const rules = {
   ...mirrorRules,
 }
 
-export function specOf(source: AnyTopic, options: DeltaSinkOptions): SinkSpec {
+export function specOf<V, K>(source: AnyTopic, options: DeltaSinkOptions<V, K>): SinkSpec {
   if (!isTopic(source)) {
     const message = `deltaSink takes a stream or a table, such as a group's .table, but got ${preview(source)}.`
     throw new MillraceError('INVALID_DEFINITION', message)

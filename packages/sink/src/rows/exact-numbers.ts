@@ -3,8 +3,6 @@ import type { DataType, Row } from '#delta'
 import { getOwn, isDecimal, isRecord, setOwn } from '#delta/internal'
 import { ExactNumber } from './exact-number.ts'
 
-export { ExactNumber }
-
 // JSON.parse rounds a number that has more digits than a double holds. Such numbers are rare, so they are looked for
 // cheaply, and only a record that has one is parsed a second time.
 const SHORTEST_AT_RISK = 16
@@ -53,7 +51,8 @@ export function withExactNumbers(value: unknown, json: string): unknown {
 
 function restore(value: unknown, texts: unknown): unknown {
   // A validator may have changed the number, and then its word stands.
-  if (typeof value === 'number') return typeof texts === 'string' && Number(texts) === value ? exact(value, texts) : value
+  if (typeof value === 'number')
+    return typeof texts === 'string' && Number(texts) === value ? exact(value, texts) : value
   if (typeof texts !== 'object' || texts === null) return value
   if (Array.isArray(value)) return value.map((item, index) => restore(item, (texts as unknown[])[index]))
   if (!isRecord(value)) return value

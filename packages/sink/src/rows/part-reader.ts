@@ -1,4 +1,12 @@
-import { type Codec, type KeyFormat, type MillraceError, messageOf, type RecordCursor, recordError, ValueFormat } from '#core'
+import {
+  type Codec,
+  type KeyFormat,
+  type MillraceError,
+  messageOf,
+  type RecordCursor,
+  recordError,
+  ValueFormat,
+} from '#core'
 import type { SinkSpec } from '../options/spec.ts'
 import { hasLongNumber, withExactNumbers } from './exact-numbers.ts'
 import { toPlain } from './plain.ts'
@@ -10,6 +18,7 @@ export class PartReader {
   /** Only JSON without a validator is sure to give no instance of a class. */
   readonly isPlain: boolean
   readonly #part: 'key' | 'value'
+  readonly #textStart: number
   readonly #sink: string
   readonly #keys: KeyFormat<unknown>
   readonly #format: KeyFormat<unknown> | ValueFormat<unknown>
@@ -20,6 +29,7 @@ export class PartReader {
     this.isJson = description?.format === 'json'
     this.isPlain = this.isJson && description?.schema === undefined
     this.#part = part
+    this.#textStart = 0
     this.#sink = name
     this.#keys = keys
     this.#format = part === 'key' ? keys : new ValueFormat(source.name, source.value)
@@ -51,8 +61,9 @@ export class PartReader {
 
   #exact(decoded: unknown, cursor: RecordCursor, fractionsToo: boolean): unknown {
     if (!this.isJson) return decoded
-    const start = this.#part === 'key' ? cursor.keyStart : cursor.valueStart
-    const end = start + this.#length(cursor)
+    const first = this.#part === 'key' ? cursor.keyStart : cursor.valueStart
+    const start = first + this.#textStart
+    const end = first + this.#length(cursor)
     if (!hasLongNumber(cursor.bytes, start, end, fractionsToo)) return decoded
     return withExactNumbers(decoded, cursor.bytes.toString('utf8', start, end))
   }

@@ -47,7 +47,7 @@ export class RecordShaper {
     this.#keys = new PartReader(spec, 'key', this.#keyFormat)
     this.#values = new PartReader(spec, 'value', this.#keyFormat)
     this.#ignored = spec.ignoreColumns.length > 0 ? ignoredOf(spec.ignoreColumns) : undefined
-    this.#isSimple = !spec.transform && !this.#ignored && spec.addedColumns.length === 0
+    this.#isSimple = !spec.transform && spec.addedColumns.length === 0
   }
 
   /** An object key's fields, or any other key as one column. */
@@ -78,6 +78,11 @@ export class RecordShaper {
     } catch (error) {
       throw this.blame(cursor, error, messageOf(error))
     }
+  }
+
+  /** Ignored columns stay in a row until it is encoded, so that `deleteWhen` can read them. */
+  withoutIgnored(row: Row): Row {
+    return this.#ignored ? without(row, this.#ignored) : row
   }
 
   /** Checks one of the cursor's rows against the table, and gives it in stored form. */
@@ -138,7 +143,7 @@ export class RecordShaper {
 
   #finished(row: Row, record: RecordView): Row {
     for (const { name, read } of this.#spec.addedColumns) put(row, name, read(record, row) ?? null, 'the sink')
-    return this.#ignored ? without(row, this.#ignored) : row
+    return row
   }
 
   #newEncoder(definition: TableDefinition): EncodeRow {
@@ -151,9 +156,11 @@ export class RecordShaper {
         : "Add it to the sink's schema option, list it in ignoreColumns, or set schemaMode: 'evolve'"
       throw new Error(`the table has no column "${path}" for ${preview(value)}. ${advice}`)
     }
-    const search = this.#spec.ignoresUnknownFields && !evolves ? undefined : unknownFieldSearch(definition.schema, report)
-    return (row, cursor) => {
+    const search =
+      this.#spec.ignoresUnknownFields && !evolves ? undefined : unknownFieldSearch(definition.schema, report)
+    return (shaped, cursor) => {
       try {
+        const row = this.withoutIgnored(shaped)
         search?.(row)
         return encoder.encode(row)
       } catch (error) {

@@ -32,7 +32,10 @@ export async function fitTable(
     try {
       const key = shaper.keyFields(cursor)
       for (const name in key) keyNames.add(name)
-      if (infers) schema = [key, ...shaper.rows(cursor, snapshot && columnsOf(snapshot.schema))].reduce(widenSchema, schema)
+      if (infers)
+        schema = [key, ...shaper.rows(cursor, snapshot && columnsOf(snapshot.schema))]
+          .map((row) => shaper.withoutIgnored(row))
+          .reduce(widenSchema, schema)
     } catch (error) {
       throw shaper.blame(cursor, error, messageOf(error))
     }

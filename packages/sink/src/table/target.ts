@@ -10,6 +10,7 @@ import {
   Transaction,
 } from '#delta/internal'
 import { isDeltaError, isLostRace, sinkFailed } from '../errors.ts'
+import { mirrorProperties } from '../options/mirror.ts'
 import type { SinkSpec } from '../options/spec.ts'
 import type { SinkPartition } from '../partition.ts'
 import { codecColumns, reconcile, withImpliedColumns } from '../rows/declared.ts'
@@ -60,6 +61,10 @@ export class Target {
     return this.#checked?.id
   }
 
+  get log(): TableLog | undefined {
+    return this.#log
+  }
+
   /** Never older than the call. `undefined` while there is no table, because its columns are not known yet. */
   readonly latest = coalesce(async (): Promise<Snapshot | undefined> => {
     const snapshot = await this.#read()
@@ -105,7 +110,7 @@ export class Target {
   }
 
   get #firstProperties(): Properties {
-    return this.#spec.schema ? {} : INFERRED
+    return { ...(this.#spec.schema ? {} : INFERRED), ...mirrorProperties(this.#spec) }
   }
 
   #begin(snapshot: Snapshot): Transaction {
@@ -134,7 +139,9 @@ export class Target {
     const snapshot = await this.latest()
     if (snapshot === undefined) return
     const schema = this.#withDeclared(snapshot)
-    if (schema !== snapshot.schema) await this.define(snapshot, schema, {})
+    const properties = mirrorProperties(this.#spec, snapshot.definition.configuration)
+    if (schema !== snapshot.schema || Object.keys(properties).length > 0)
+      await this.define(snapshot, schema, properties)
   }
 
   /** The table's schema with what the declaration adds. Throws if they differ otherwise. */
