@@ -14,26 +14,44 @@ export { createLog, openLog, openOrCreateLog } from './commands/open.ts'
 export { optimize } from './commands/optimize.ts'
 export { vacuum } from './commands/vacuum.ts'
 export { readDeletionVector } from './deletion-vectors/store.ts'
-export { DeletionVectorWriter } from './deletion-vectors/writer.ts'
+export { DeletionVectorWriter, type MarkedFile } from './deletion-vectors/writer.ts'
 export type { AddFile } from './log/actions.ts'
 export { writeCheckpoint } from './log/checkpoint-writer.ts'
 export { cleanUpLog } from './log/clean-up.ts'
 export type { TableDefinition } from './log/definition.ts'
 export { liveRowCount } from './log/file-stats.ts'
 export { snapshotAt } from './log/history.ts'
+export { readCheckpointHint } from './log/listing.ts'
+export { partitionValue } from './log/partitions.ts'
 export { logicalFileId } from './log/paths.ts'
+export { properties } from './log/properties.ts'
 export { redefine } from './log/redefine.ts'
 export type { Snapshot } from './log/snapshot.ts'
 export type { TableLog } from './log/table-log.ts'
 export { readChanges } from './read/changes.ts'
 export { type FileBatch, readDataFile } from './read/data-file.ts'
-export { type Progress, type RowStream, scanSnapshot } from './read/scan.ts'
+export { type Progress, type RowStream, readFiles, scanSnapshot } from './read/scan.ts'
 export { declareSchema } from './schema/declare.ts'
-export { decimalShape, field, fieldIndex, isDecimal, isStruct, struct, typeName } from './schema/types.ts'
+export {
+  childTypes,
+  decimalShape,
+  field,
+  fieldIndex,
+  isDecimal,
+  isFloating,
+  isIntegral,
+  isStruct,
+  mapFields,
+  struct,
+  typeName,
+} from './schema/types.ts'
+export { readIfPresent } from './storage/storage.ts'
 export { maintainLog, Transaction } from './transaction/transaction.ts'
+export { parseDecimal } from './values/decimal.ts'
 export { isRecord, valueEncoder } from './values/encode.ts'
 export { jsonFormatter } from './values/json.ts'
 export { rowPresenter } from './values/present.ts'
-export { getOwn, identityOf, type Stored, type StoredRow, setOwn } from './values/stored.ts'
+export { asBuffer, compareStored, getOwn, identityOf, type Stored, type StoredRow, setOwn } from './values/stored.ts'
+export { parseTimestamp } from './values/time.ts'
 export { DataWriter, type RowPosition, type WriterOptions } from './write/data-writer.ts'
 export { RowEncoder } from './write/row-encoder.ts'

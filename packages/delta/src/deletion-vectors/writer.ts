@@ -19,6 +19,14 @@ function uint32(value: number): Buffer {
   return bytes
 }
 
+export interface MarkedFile {
+  readonly add: AddFile
+  /** Deleted ones included. */
+  readonly rows: number
+  /** The bytes of its deletion vector, if `extend` made it. */
+  readonly vector?: Buffer | undefined
+}
+
 /** Writes the deletion vectors of one commit, all into one file. */
 export class DeletionVectorWriter {
   readonly #storage: Storage
@@ -41,13 +49,17 @@ export class DeletionVectorWriter {
    * which is undefined when no row is left.
    */
   async deleteRows(file: AddFile, positions: Iterable<number>): Promise<AddFile | undefined> {
-    const storage = this.#storage
     const stats = new FileStats(file)
-    const rows = stats.rows ?? (await ParquetFile.open(storage, storagePath(storage, file.path))).rowCount
-    const added = Uint32Array.from(positions)
+    const rows = stats.rows ?? (await ParquetFile.open(this.#storage, storagePath(this.#storage, file.path))).rowCount
+    return (await this.extend({ add: file, rows }, Uint32Array.from(positions)))?.add
+  }
+
+  /** The same, for a caller that changes a file again and again, and keeps the result for the next time. */
+  async extend({ add: file, rows, vector }: MarkedFile, added: Uint32Array): Promise<MarkedFile | undefined> {
     if (added.some((position) => position >= rows))
       throw new DeltaError('INVALID_ARGUMENT', `${file.path} has only ${rows} rows.`)
-    const { bytes, cardinality } = await encodeBitmap(await readDeletionVector(storage, file), added)
+    const positions = vector ? [added] : [await readDeletionVector(this.#storage, file), added]
+    const { bytes, cardinality } = await encodeBitmap(positions, vector)
     if (cardinality === rows) return undefined
     const pathOrInlineDv = encodeZ85(Buffer.from(this.#uuid.replaceAll('-', ''), 'hex'))
     const deletionVector = {
@@ -59,7 +71,8 @@ export class DeletionVectorWriter {
     }
     this.#parts.push(uint32(bytes.length), bytes, uint32(crc32(bytes)))
     this.#size += bytes.length + 8
-    return { ...file, dataChange: true, stats: stats.loosened(rows), deletionVector }
+    const stats = vector ? file.stats : new FileStats(file).loosened(rows)
+    return { add: { ...file, dataChange: true, stats, deletionVector }, rows, vector: bytes }
   }
 
   /** Resolves once the vectors are durable. */
