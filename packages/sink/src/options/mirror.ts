@@ -34,24 +34,28 @@ export function mirrorSpecOf(options: MirrorOptions, { mode }: Pick<SinkBasics, 
   return spec
 }
 
+/** Whether a key's last record may leave no row, so that the earlier ones of a commit count too. */
+export const readsEveryRecord = (spec: { readonly transform?: unknown; readonly deadLetters?: unknown }): boolean =>
+  spec.transform !== undefined || spec.deadLetters !== undefined
+
 /**
  * Each commit leaves a `remove` action for every file whose vector it replaces, and checkpoints repeat those until they
  * expire. Delta's defaults, a week and every tenth commit, would make that the largest cost.
  */
-const VECTOR_DEFAULTS = {
+const NEW_TABLE_WITH_VECTORS = {
   'delta.checkpointInterval': '100',
   'delta.deletedFileRetentionDuration': 'interval 1 day',
 }
 
-/** The properties that a table with this configuration still lacks. None is ever turned off. */
+/** The properties to set on a table with this configuration, or on a new one. None is ever turned off. */
 export function mirrorProperties(
   { deletionVectors, changeFeed }: MirrorSpec,
-  configuration: Readonly<Record<string, string>> = {},
+  configuration?: Readonly<Record<string, string>>,
 ): Record<string, string> {
-  const turnOn = (name: string) => (configuration[name]?.trim().toLowerCase() === 'true' ? {} : { [name]: 'true' })
-  const defaults = Object.entries(VECTOR_DEFAULTS).filter(([name]) => !(name in configuration))
+  const turnOn = (name: string) => (configuration?.[name]?.trim().toLowerCase() === 'true' ? {} : { [name]: 'true' })
   return {
-    ...(deletionVectors && { ...Object.fromEntries(defaults), ...turnOn('delta.enableDeletionVectors') }),
+    ...(deletionVectors && configuration === undefined && NEW_TABLE_WITH_VECTORS),
+    ...(deletionVectors && turnOn('delta.enableDeletionVectors')),
     ...(changeFeed && turnOn('delta.enableChangeDataFeed')),
   }
 }
