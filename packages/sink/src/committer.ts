@@ -21,6 +21,7 @@ export class Committer {
   constructor(parts: SinkParts, mode: Mode) {
     this.#parts = parts
     this.#mode = mode
+    mode.attach?.((work) => this.#inTurn(work))
   }
 
   /** Moves the position of each cut that is committed. A partition that is lost meanwhile is left out. */
@@ -119,6 +120,7 @@ export class Committer {
     try {
       committed = await this.#draft(snapshot, owners, signal, async (draft) => {
         await this.#mode.write(draft, cuts)
+        await this.#mode.beforeCommit?.(draft, cuts)
         for (const cut of cuts) target.marks.advance(draft.transaction, cut)
         return true
       })

@@ -1,14 +1,20 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
+import type { RecordCursor } from '#core'
 import { type AddFile, DataWriter, type Snapshot, type Transaction, type WriterOptions } from '#delta/internal'
+import type { Rejects } from './dead-letters/rejects.ts'
 import { isDeltaError } from './errors.ts'
 import type { Pace } from './partition.ts'
 
-const PARTITION_TAG = 'millrace.partition'
+export const PARTITION_TAG = 'millrace.partition'
 
 /** The source partition of all of a file's rows. `undefined` for a file that someone else wrote, which may mix them. */
 export function sourcePartitionOf({ tags }: AddFile): number | undefined {
   const tag = tags?.[PARTITION_TAG]
   return typeof tag === 'string' && /^\d+$/.test(tag) ? Number(tag) : undefined
+}
+
+interface Abortable {
+  abort(): Promise<void>
 }
 
 /** One attempt at a commit, and the files written for it. */
@@ -17,10 +23,15 @@ export class Draft implements Pace {
   readonly transaction: Transaction
   readonly signal: AbortSignal
   readonly counts = { rowsWritten: 0, filesWritten: 0 }
+  readonly fileSizes: number[] = []
+  readonly #rejects: Rejects | undefined
   readonly #writers: DataWriter[] = []
+  readonly #changeWriters = new Set<DataWriter>()
+  readonly #owned: Abortable[] = []
   #mayBeCommitted = false
 
-  constructor(snapshot: Snapshot, transaction: Transaction, signal: AbortSignal) {
+  constructor(snapshot: Snapshot, transaction: Transaction, signal: AbortSignal, rejects?: Rejects) {
+    this.#rejects = rejects
     this.snapshot = snapshot
     this.transaction = transaction
     this.signal = signal
@@ -30,7 +41,20 @@ export class Draft implements Pace {
     const tags = partition === undefined ? undefined : { [PARTITION_TAG]: String(partition) }
     const writer = new DataWriter(this.snapshot, { ...options, tags })
     this.#writers.push(writer)
-    return writer
+    if (options.changeFiles) this.#changeWriters.add(writer)
+    return this.own(writer)
+  }
+
+  /** Has `discard` abort it too. */
+  own<T extends Abortable>(files: T): T {
+    this.#owned.push(files)
+    return files
+  }
+
+  /** Keeps a bad record as a dead letter, or throws. Whatever it throws must end the draft. */
+  reject(cursor: RecordCursor, error: unknown): void {
+    if (this.#rejects === undefined) throw error
+    this.#rejects.add(cursor, error)
   }
 
   async pause(): Promise<void> {
@@ -42,7 +66,12 @@ export class Draft implements Pace {
   async finishFiles(): Promise<void> {
     for (const writer of this.#writers) {
       const files = await writer.finish()
+      if (this.#changeWriters.has(writer)) {
+        this.transaction.addChangeFiles(files)
+        continue
+      }
       this.transaction.add(files)
+      for (const { size } of files) this.fileSizes.push(size)
       this.counts.filesWritten += files.length
       this.counts.rowsWritten += writer.rowCount
     }
@@ -62,6 +91,6 @@ export class Draft implements Pace {
 
   /** Deletes the files, unless the table may hold them. */
   async discard(): Promise<void> {
-    if (!this.#mayBeCommitted) for (const writer of this.#writers) await writer.abort()
+    if (!this.#mayBeCommitted) for (const files of this.#owned) await files.abort()
   }
 }

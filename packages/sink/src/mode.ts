@@ -15,9 +15,17 @@ export interface SinkParts {
 
 /** How records become changes to the table. Calls never overlap, and each may be repeated on a newer snapshot. */
 export interface Mode {
+  /** Added to the sink's status. */
+  readonly counts?: Readonly<Record<string, number>>
   write(draft: Draft, cuts: readonly Cut[]): Promise<void>
   /** Makes up for tombstones that the topic may no longer have. False if all is well. */
   repair?(draft: Draft, partition: number): Promise<boolean>
+  /** Called once. `inTurn` runs background work between the sink's commits. */
+  attach?(inTurn: <T>(work: () => Promise<T>) => Promise<T>): void
+  /** Ends the takeover of a partition. */
+  assigned?(partition: number, signal: AbortSignal): Promise<void>
+  /** When only the commit itself is left to do. */
+  beforeCommit?(draft: Draft, cuts: readonly Cut[]): Promise<void>
   /** After a commit for these partitions. */
   committed?(snapshot: Snapshot, partitions: readonly number[], signal: AbortSignal): Promise<void>
   close?(): Promise<void>

@@ -8,6 +8,7 @@ import { missedTombstones, takeOver } from './takeover.ts'
 /** Gathers the records of this instance's partitions, and decides when they are committed. */
 export class SinkWorker implements PartitionWorker {
   readonly #parts: SinkParts
+  readonly #mode: Mode
   readonly #committer: Committer
   readonly #owned = new Map<number, SinkPartition>()
   readonly #waiting = { rows: 0, bytes: 0 }
@@ -18,6 +19,7 @@ export class SinkWorker implements PartitionWorker {
 
   constructor(parts: SinkParts, mode: Mode) {
     this.#parts = parts
+    this.#mode = mode
     this.#committer = new Committer(parts, mode)
   }
 
@@ -27,6 +29,8 @@ export class SinkWorker implements PartitionWorker {
     this.#owned.set(partition, owner)
     try {
       const offset = await abortable(takeOver(this.#parts, this.#committer, owner, signal), signal)
+      const assigned = this.#committer.retrying(signal, async () => this.#mode.assigned?.(partition, signal))
+      await abortable(assigned, signal)
       owner.startAt(offset)
       // At once, because the group's offset is ahead of a table that was deleted or rebuilt.
       await abortable(this.#announce([owner]), signal)
@@ -87,7 +91,7 @@ export class SinkWorker implements PartitionWorker {
   }
 
   status(): Readonly<Record<string, number>> {
-    return { recordsTaken: this.#recordsTaken, ...this.#committer.counts }
+    return { recordsTaken: this.#recordsTaken, ...this.#committer.counts, ...this.#mode.counts }
   }
 
   close(): Promise<void> {

@@ -10,7 +10,7 @@ import type { TopicUse } from '../topics/topic-use.ts'
 import { abortable, childController, deferred, ignore, withDeadline } from '../util/async.ts'
 import { aSignal, checkOptions, isObject, milliseconds, oneOf } from '../util/options.ts'
 import { preview } from '../util/preview.ts'
-import { type Sink, type WorkerPlan, workerPlan } from '../worker/partition-worker.ts'
+import { checkDistinct, type Sink, type WorkerPlan, workerPlan } from '../worker/partition-worker.ts'
 import { type App, type AppStatus, type Service, type ServiceHost, type StopOptions, serviceHost } from './app.ts'
 import { type AppDescription, describeApp } from './description.ts'
 import { type Backend, Engine } from './engine.ts'
@@ -90,13 +90,11 @@ export class MillraceApp implements App {
     const graph = graphOf(definition)
     const isSink = isObject(definition) && workerPlan in definition
     this.#checkDeclaration('processor', graph !== undefined || isSink, 'a group or a sink', definition)
-    const plan = graph ? planGroup(graph) : (definition as Sink)[workerPlan]
-    if (this.#plans.some((other) => other.name === plan.name)) {
-      const problem = `The app already runs a processor named ${plan.name}. Give each its own name.`
-      throw new MillraceError('INVALID_DEFINITION', problem, { group: plan.name })
-    }
-    this.#plans.push(plan)
-    this.#uses.push(...plan.topics)
+    const planned = graph ? planGroup(graph) : (definition as Sink)[workerPlan]
+    const plans = typeof planned === 'function' ? planned() : [planned]
+    checkDistinct([...this.#plans, ...plans])
+    this.#plans.push(...plans)
+    this.#uses.push(...plans.flatMap((plan) => plan.topics))
   }
 
   describe(): AppDescription {

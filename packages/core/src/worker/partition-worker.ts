@@ -1,5 +1,6 @@
 import type { Runtime } from '../app/runtime.ts'
 import type { AnyTopic } from '../definitions/topic.ts'
+import { MillraceError } from '../errors.ts'
 import type { Lease } from '../log/membership.ts'
 import type { Fetched } from '../log/reader.ts'
 import type { TopicUse } from '../topics/topic-use.ts'
@@ -76,8 +77,11 @@ export type OffsetReset = 'error' | 'earliest' | 'latest'
 
 export interface WorkerPlan {
   readonly kind: 'group' | 'sink'
-  /** The consumer group. */
   readonly name: string
+  /** The default is `name`. */
+  readonly consumerGroup?: string
+  /** Whether the worker takes a partition. The default is all. */
+  readonly takes?: (partition: number) => boolean
   /** Co-partitioned. */
   readonly inputs: readonly AnyTopic[]
   /** Every topic that the worker uses, the inputs included. */
@@ -88,12 +92,28 @@ export interface WorkerPlan {
   open(host: WorkerHost): Promise<PartitionWorker>
 }
 
-/** The key under which a sink carries its plan. Not exported to users. */
+export const consumerGroupOf = (plan: WorkerPlan): string => plan.consumerGroup ?? plan.name
+
+export function checkDistinct(plans: readonly WorkerPlan[]): void {
+  for (const [index, plan] of plans.entries()) {
+    const earlier = plans.slice(0, index)
+    const refuse = (problem: string) => new MillraceError('INVALID_DEFINITION', problem, { group: plan.name })
+    if (earlier.some((other) => other.name === plan.name)) {
+      throw refuse(`The app already runs a processor named ${plan.name}. Give each its own name.`)
+    }
+    if (earlier.some((other) => consumerGroupOf(other) === consumerGroupOf(plan))) {
+      throw refuse(`The app already has a processor in consumer group ${consumerGroupOf(plan)}. Give each its own.`)
+    }
+  }
+}
+
+/** The key under which a sink carries its plans. Not exported to users. */
 export const workerPlan: unique symbol = Symbol('millrace.workerPlan')
 
 /** A definition that `app.processor` runs like a group. */
 export interface Sink {
   readonly kind: 'sink'
   readonly name: string
-  readonly [workerPlan]: WorkerPlan
+  /** Opened in this order. */
+  readonly [workerPlan]: WorkerPlan | (() => readonly WorkerPlan[])
 }

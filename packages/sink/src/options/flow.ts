@@ -10,7 +10,7 @@ export interface FlowOptions {
   readonly flushBytes?: number
 }
 
-export type FlowSpec = Required<FlowOptions>
+export type FlowSpec = Required<FlowOptions> & { readonly deadLetters?: object | undefined }
 
 const MIB = 1024 * 1024
 

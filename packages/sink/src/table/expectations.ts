@@ -32,9 +32,8 @@ export function objectionToSettings(
   if ('delta.setTransactionRetentionDuration' in definition.configuration) {
     return 'delta.setTransactionRetentionDuration would expire the offset of an idle partition, and its rows would be written twice. Unset that property.'
   }
-  if (mode === 'mirror' && (definition.appendOnly || definition.changeFeed)) {
-    const property = definition.appendOnly ? 'delta.appendOnly' : 'delta.enableChangeDataFeed'
-    return `a mirror cannot keep a table that has ${property} on. Turn it off, or use another location.`
+  if (mode === 'mirror' && definition.appendOnly) {
+    return 'a mirror cannot keep a table that has delta.appendOnly on. Turn it off, or use another location.'
   }
   return undefined
 }
