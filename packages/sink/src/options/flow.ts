@@ -21,7 +21,7 @@ export const flowRules = {
   flushBytes: wholeNumber(1, 4096 * MIB),
 }
 
-export function flowSpecOf(options: FlowOptions): FlowSpec {
+export function flowSpecOf(options: FlowOptions, _basics?: unknown): FlowSpec {
   return {
     flushIntervalMs: options.flushIntervalMs ?? 10_000,
     flushRows: options.flushRows ?? 500_000,
