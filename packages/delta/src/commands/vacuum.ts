@@ -1,4 +1,5 @@
 import { posix } from 'node:path'
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import { vectorPath } from '../deletion-vectors/store.ts'
 import { DeltaError, damaged } from '../errors.ts'
 import type { FileAction } from '../log/actions.ts'
@@ -32,6 +33,7 @@ export interface VacuumResult {
 
 const HOUR = 3_600_000
 const DELETES_AT_ONCE = 16
+const ACTIONS_PER_TURN = 5000
 
 /** The paths that a file action keeps alive: the data file, and its deletion vector's. */
 export function pathsOf(storage: Storage, file: FileAction): string[] {
@@ -81,9 +83,30 @@ async function liveAt(log: TableLog, cutoff: number): Promise<FileAction[]> {
   return (await log.snapshotAt(version)).files()
 }
 
-export async function vacuum(log: TableLog, options: VacuumOptions = {}): Promise<VacuumResult> {
+async function unnamed(storage: Storage, files: FileInfo[], actions: FileAction[]): Promise<FileInfo[]> {
+  const paths = new Set<string>()
+  const names = new Set<string>()
+  for (const [index, action] of actions.entries()) {
+    // A writer that failed to escape a path meant it as it stands.
+    paths.add(posix.normalize(action.path))
+    for (const path of pathsOf(storage, action)) {
+      paths.add(posix.normalize(path))
+      // An absolute path may reach this table by another route, such as a link.
+      if (/^(\/|s3:\/\/)/.test(path)) names.add(posix.basename(path))
+    }
+    if (index % ACTIONS_PER_TURN === 0) await nextTurn()
+  }
+  return files.filter(({ path }) => !paths.has(posix.normalize(path)) && !names.has(posix.basename(path)))
+}
+
+/** `mayDelete` can spare files that would otherwise go. */
+export async function vacuum(
+  log: TableLog,
+  options: VacuumOptions = {},
+  mayDelete: (file: FileInfo) => boolean = () => true,
+): Promise<VacuumResult> {
   const { storage } = log
-  const { definition } = await log.update()
+  const { definition, id } = await log.update()
   requireWritable(definition.protocol, storage.location)
   const safeHours = properties.removedFileRetention(definition.configuration) / HOUR
   const { retentionHours = safeHours } = options
@@ -98,21 +121,18 @@ export async function vacuum(log: TableLog, options: VacuumOptions = {}): Promis
     )
   }
   const cutoff = Date.now() - retentionHours * HOUR
-  const candidates = await oldFiles(storage, cutoff, options.signal)
+  const candidates = (await oldFiles(storage, cutoff, options.signal)).filter(mayDelete)
   // After the listing, so that whatever was committed meanwhile counts as live.
   const snapshot = await log.update()
+  const retentionNow = properties.removedFileRetention(snapshot.definition.configuration) / HOUR
+  if (snapshot.id !== id || retentionNow !== safeHours) {
+    const problem = 'the table was replaced, or its retention changed, while its files were listed'
+    throw new DeltaError('CONFLICT', `Cannot vacuum ${storage.location}: ${problem}. Nothing was deleted; try again.`)
+  }
   const removed = snapshot.tombstones().filter(({ deletionTimestamp = 0 }) => deletionTimestamp > cutoff)
   const longer = retentionHours > safeHours ? await removedSince(snapshot, cutoff) : []
   const oldest = retentionHours > 0 && candidates.length > 0 ? await liveAt(log, cutoff) : []
-  const actions = [...snapshot.files(), ...removed, ...longer, ...oldest]
-  const needed = actions.flatMap((file) => pathsOf(storage, file))
-  // A writer that failed to escape a path meant it as it stands.
-  const neededPaths = new Set([...needed, ...actions.map(({ path }) => path)].map((path) => posix.normalize(path)))
-  // An absolute path may reach this table by another route, such as a link.
-  const neededNames = new Set(needed.filter((path) => /^(\/|s3:\/\/)/.test(path)).map((path) => posix.basename(path)))
-  const unused = candidates.filter(
-    ({ path }) => !neededPaths.has(posix.normalize(path)) && !neededNames.has(posix.basename(path)),
-  )
+  const unused = await unnamed(storage, candidates, [...snapshot.files(), ...removed, ...longer, ...oldest])
 
   const files = unused.map(({ path }) => path)
   for (let done = 0; done < files.length && !options.dryRun; done += DELETES_AT_ONCE) {

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import { hasCode } from '../errors.ts'
 import { FileEncoder } from '../parquet/file-encoder.ts'
 import { layoutOf } from '../parquet/layout.ts'
@@ -15,6 +16,8 @@ import type { Snapshot } from './snapshot.ts'
 import { structStatsOf } from './struct-stats.ts'
 
 const ROW_GROUP_BYTES = 32 * 2 ** 20
+/** A large checkpoint takes seconds, and the process has other work. */
+const ACTIONS_PER_TURN = 1000
 
 function* actionsOf(snapshot: Snapshot, v2: boolean): Generator<Action> {
   if (v2) yield { checkpointMetadata: { version: snapshot.version } }
@@ -28,7 +31,7 @@ function* actionsOf(snapshot: Snapshot, v2: boolean): Generator<Action> {
 }
 
 /** Gives the number of actions. */
-async function write(snapshot: Snapshot): Promise<number> {
+async function write(snapshot: Snapshot, signal?: AbortSignal): Promise<number> {
   const { storage, version, definition } = snapshot
   const v2 = supports(definition.protocol, 'v2Checkpoint')
   const schema = v2 ? CHECKPOINT_V2 : CHECKPOINT_V1
@@ -49,6 +52,8 @@ async function write(snapshot: Snapshot): Promise<number> {
     if (action.add && structStats) (row[addIndex] as StoredRow).push(...structStats.valuesOf(action.add))
     file.add(row)
     if (file.bufferedBytes >= ROW_GROUP_BYTES) parts.push(file.endRowGroup())
+    if (file.rows % ACTIONS_PER_TURN === 0) await nextTurn()
+    signal?.throwIfAborted()
   }
   await storage.put(checkpointPath(version), Buffer.concat([...parts, file.finish()]))
   return file.rows
@@ -66,11 +71,12 @@ async function existing({ storage, version }: Snapshot): Promise<number | undefi
   }
 }
 
-/** Writes a checkpoint of one file, then the hint that points to it. */
-export async function writeCheckpoint(snapshot: Snapshot): Promise<void> {
+/** Writes a checkpoint of one file, then the hint that points to it. Gives the number of actions. */
+export async function writeCheckpoint(snapshot: Snapshot, signal?: AbortSignal): Promise<number> {
   const { storage, version, definition } = snapshot
   requireWritable(definition.protocol, storage.location)
-  const size = (await existing(snapshot)) ?? (await write(snapshot))
-  if (((await readCheckpointHint(storage)) ?? -1) > version) return
+  const size = (await existing(snapshot)) ?? (await write(snapshot, signal))
+  if (((await readCheckpointHint(storage)) ?? -1) > version) return size
   await storage.put(LAST_CHECKPOINT, Buffer.from(JSON.stringify({ version, size })))
+  return size
 }

@@ -11,7 +11,7 @@ const DAY = 86_400_000
 const DELETES_PER_COMMIT = 1000
 
 /** Deletes what precedes the newest checkpoint that is older than the log's retention. Gives the number of files. */
-export async function cleanUpLog(snapshot: Snapshot, most = DELETES_PER_COMMIT): Promise<number> {
+export async function cleanUpLog(snapshot: Snapshot, most = DELETES_PER_COMMIT, signal?: AbortSignal): Promise<number> {
   const { storage, definition } = snapshot
   requireWritable(definition.protocol, storage.location)
   if (!properties.logCleanUp(definition.configuration)) return 0
@@ -19,6 +19,7 @@ export async function cleanUpLog(snapshot: Snapshot, most = DELETES_PER_COMMIT):
   const old: FileInfo[] = []
   const abandonedDrafts: string[] = []
   for await (const file of storage.list(LOG)) {
+    signal?.throwIfAborted()
     const name = parseLogName(file.path)
     if (name && (name.version > snapshot.version || (name.suffix === 'json' && file.modifiedAt > cutoff))) break
     if (name) old.push(file)
@@ -32,7 +33,10 @@ export async function cleanUpLog(snapshot: Snapshot, most = DELETES_PER_COMMIT):
     .map(({ path }) => path)
   // The commits are the only way around a damaged checkpoint, so it is read before they go.
   if (kept && expired.length > 0) await replayCheckpoint(storage, kept.parts)
-  await storage.delete([...abandonedDrafts, ...expired])
+  for (const path of [...abandonedDrafts, ...expired]) {
+    signal?.throwIfAborted()
+    await storage.delete([path])
+  }
   if (expired.length > 0 && supports(definition.protocol, 'v2Checkpoint')) await deleteUnusedSidecars(snapshot)
   return expired.length
 }

@@ -3,6 +3,9 @@ import type { TableLog } from '#delta/internal'
 import type { MaintenanceSpec } from '../options/maintenance.ts'
 import { checkpoints } from './checkpoints.ts'
 import type { MaintenanceCounts } from './chore.ts'
+import { Compaction } from './compaction.ts'
+import { logCleanUp } from './log-clean-up.ts'
+import { vacuuming } from './vacuum.ts'
 import { Routine, type RoutineSetting } from './routine.ts'
 
 /** How long a stop waits for a checkpoint to finish, and for other work to take back its files. */
@@ -44,9 +47,14 @@ export class Maintenance {
   }
 
   /** Adds a table. `logOf` gives `undefined` until it exists. Commits to it should pass `maintain: false`. */
-  keep(logOf: () => TableLog | undefined, _mode: 'append' | 'mirror'): void {
+  keep(logOf: () => TableLog | undefined, mode: 'append' | 'mirror'): void {
     const spec = this.#spec
-    const chores = [spec.checkpoints && checkpoints()]
+    const chores = [
+      spec.checkpoints && checkpoints(spec.checkpoints.everyCommits),
+      spec.logCleanUp && logCleanUp(spec.logCleanUp.intervalMs),
+      spec.vacuum && vacuuming(spec.vacuum),
+      spec.compaction && mode === 'append' && new Compaction(spec.compaction, spec.vacuum?.graceMs),
+    ]
     for (const chore of chores) {
       if (!chore) continue
       const routine = new Routine(chore, logOf, this.#setting)
