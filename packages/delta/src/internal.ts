@@ -45,6 +45,8 @@ export {
   struct,
   typeName,
 } from './schema/types.ts'
+export { openStorage } from './storage/open.ts'
+export type { Storage } from './storage/storage.ts'
 export { readIfPresent } from './storage/storage.ts'
 export { maintainLog, Transaction } from './transaction/transaction.ts'
 export { parseDecimal } from './values/decimal.ts'
