@@ -9,10 +9,13 @@ export interface Codec<T> {
   readonly keyText?: KeyText<T>
   /** Names what `prepare` must load before these bytes can be decoded, such as a schema id. */
   needs?(bytes: Buffer): string | undefined
-  /** Awaited at start, and before bytes with a new need are used. Retried when it rejects. */
-  prepare?(request: PrepareRequest): Promise<void>
-  /** The schema of the values, for a sink to derive columns from. */
-  describe?(): CodecSchema
+  /**
+   * Awaited at start, and before bytes with a new need are used. Retried when it rejects, except that at start a
+   * `MillraceError` for a wrong definition or refused credentials stops the app.
+   */
+  prepare?(request: PrepareRequest): Promise<void> | Promise<PrepareResult | undefined>
+  /** The schema of the values, or of what `decode` gives for these bytes, for a sink to derive columns from. */
+  describe?(bytes?: Buffer): CodecSchema
 }
 
 export interface KeyText<K> {
@@ -26,13 +29,22 @@ export interface PrepareRequest {
   readonly part: 'key' | 'value'
   /** Empty at start. */
   readonly needs: readonly string[]
+  /** True at start if the app will encode for this topic. */
+  readonly writes?: boolean
   readonly signal: AbortSignal
+}
+
+export interface PrepareResult {
+  /** Needs that do not exist, so that `decode` will throw. They are asked for again when they next turn up. */
+  readonly missing: readonly string[]
 }
 
 export interface CodecSchema {
   /** `string`, `bytes`, `long` or `json` for the built-in codecs. */
   readonly format: string
   readonly schema?: unknown
+  /** For `json`: how many bytes of header come before the text. */
+  readonly textStart?: number
 }
 
 export function isCodec(value: unknown): value is Codec<unknown> {

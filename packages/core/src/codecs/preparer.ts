@@ -1,16 +1,18 @@
 import type { AnyTopic } from '../definitions/topic.ts'
-import { messageOf } from '../errors.ts'
+import { hasCode, messageOf } from '../errors.ts'
 import type { Fetched } from '../log/reader.ts'
 import type { Logger } from '../logger.ts'
 import { RecordCursor } from '../records/cursor.ts'
+import type { TopicUse } from '../topics/topic-use.ts'
 import { abortable, backoffMs, delay } from '../util/async.ts'
-import type { Codec } from './codec.ts'
+import type { Codec, PrepareRequest, PrepareResult } from './codec.ts'
 
 /** What a topic's codecs must have loaded to decode some bytes. */
 export type Needs = Readonly<Record<'key' | 'value', readonly string[]>>
 
 export const NO_NEEDS: Needs = { key: [], value: [] }
 const PARTS = ['key', 'value'] as const
+const WRITING_ROLES: readonly TopicUse['role'][] = ['write', 'changelog', 'loop']
 
 export const hasNeeds = ({ key, value }: AnyTopic): boolean => key.needs !== undefined || value.needs !== undefined
 
@@ -34,12 +36,14 @@ export function mergeNeeds(known: Needs, more: Needs): Needs {
 }
 
 export function needsOfFetched(definition: AnyTopic, fetched: Fetched): Needs {
-  let needs = NO_NEEDS
-  if (!hasNeeds(definition)) return needs
+  if (!hasNeeds(definition)) return NO_NEEDS
+  const keys = new Set<string>()
+  const values = new Set<string>()
   for (const cursor = new RecordCursor(fetched); cursor.next(); ) {
-    needs = mergeNeeds(needs, needsOf(definition, cursor.key(), cursor.value()))
+    if (definition.key.needs) for (const need of needOf(definition.key, cursor.key())) keys.add(need)
+    if (definition.value.needs) for (const need of needOf(definition.value, cursor.value())) values.add(need)
   }
-  return needs
+  return { key: [...keys], value: [...values] }
 }
 
 /** Calls codecs' `prepare` once for each need, and again for as long as it fails: an outage is not a bad record. */
@@ -51,28 +55,44 @@ export class Preparer {
     this.#logger = logger
   }
 
-  async atStart(definition: AnyTopic, signal: AbortSignal): Promise<void> {
-    for (const part of PARTS) await this.#prepare(definition, part, [], signal)
+  /** The call at start, once for each topic that the app uses. */
+  async forUses(uses: readonly TopicUse[], signal: AbortSignal): Promise<void> {
+    const written = new Set(uses.filter((use) => WRITING_ROLES.includes(use.role)).map((use) => use.definition))
+    for (const definition of new Set(uses.map((use) => use.definition))) {
+      await this.atStart(definition, signal, written.has(definition))
+    }
+  }
+
+  async atStart(definition: AnyTopic, signal: AbortSignal, writes = false): Promise<void> {
+    for (const part of PARTS) {
+      await this.#prepare(definition[part], { topic: definition.name, part, needs: [], writes, signal })
+    }
   }
 
   async meet(definition: AnyTopic, needs: Needs, signal: AbortSignal): Promise<void> {
     for (const part of PARTS) {
-      const met = this.#met.get(definition[part]) ?? new Set()
+      const codec = definition[part]
+      const met = this.#met.get(codec) ?? new Set()
       const unmet = needs[part].filter((need) => !met.has(need))
       if (unmet.length === 0) continue
-      this.#met.set(definition[part], met)
-      await this.#prepare(definition, part, unmet, signal)
-      for (const need of unmet) met.add(need)
+      this.#met.set(codec, met)
+      const result = await this.#prepare(codec, { topic: definition.name, part, needs: unmet, writes: false, signal })
+      const missing = new Set(result?.missing)
+      for (const need of unmet) if (!missing.has(need)) met.add(need)
     }
   }
 
-  async #prepare(definition: AnyTopic, part: 'key' | 'value', needs: string[], signal: AbortSignal): Promise<void> {
-    const topic = definition.name
+  async #prepare(codec: Codec<unknown>, request: PrepareRequest): Promise<PrepareResult | undefined> {
+    const { topic, part, needs, signal } = request
     for (let attempt = 0; ; attempt++) {
       try {
-        return await abortable(Promise.resolve(definition[part].prepare?.({ topic, part, needs, signal })), signal)
+        return (await abortable(Promise.resolve(codec.prepare?.(request)), signal)) ?? undefined
       } catch (error) {
         signal.throwIfAborted()
+        // At start someone is watching, and waiting would not help. Later, credentials may be in mid-rotation.
+        if (needs.length === 0 && hasCode(error, 'INVALID_DEFINITION', 'AUTHENTICATION_FAILED', 'NOT_AUTHORIZED')) {
+          throw error
+        }
         this.#logger.warn({ topic, part, attempt }, `Preparing the codec failed and is retried: ${messageOf(error)}`)
         await delay(backoffMs(attempt, 100, 10_000), signal)
       }
