@@ -1,163 +1,168 @@
-import { createHash } from 'node:crypto'
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import type { Keyspace, Store } from '#core'
-import { type AddFile, logicalFileId, readDataFile, type Snapshot } from '#delta/internal'
+import {
+  type AddFile,
+  logicalFileId,
+  type MarkedFile,
+  readDataFile,
+  readDeletionVector,
+  type Snapshot,
+} from '#delta/internal'
 import { sourcePartitionOf } from '../draft.ts'
 import type { KeyIds } from './key-ids.ts'
+import { KeySlots, NO_SLOT } from './key-slots.ts'
+import { type IndexedFile, Places } from './places.ts'
+import { SlotLists } from './slot-lists.ts'
 
-const FORMAT = 1
-const ROWS_PER_WRITE = 8192
+const FORMAT = 2
+const BATCHES_PER_SAVE = 16
+const SPARE_SLOTS = 1_000_000
 
-/** A live data file whose keys are in the index. */
-export interface IndexedFile {
-  readonly add: AddFile
-  readonly rows: number
+interface Marking {
+  readonly from: AddFile
+  readonly to: MarkedFile
+  readonly slots: readonly number[]
 }
 
-export interface KeyPlace {
-  readonly file: IndexedFile
-  readonly row: number
-  /** The key's source partition. Unknown for a key that the index first met in someone else's file. */
-  readonly partition: number | undefined
-}
-
-const fileIds = new WeakMap<AddFile, string>()
-
-function fileIdOf(file: AddFile): string {
-  const id = fileIds.get(file) ?? createHash('sha256').update(logicalFileId(file)).digest('base64url').slice(0, 16)
-  fileIds.set(file, id)
-  return id
-}
+const isSame = (a: AddFile, b: AddFile): boolean => a === b || logicalFileId(a) === logicalFileId(b)
 
 /**
- * Which file and row holds each key. It is a cache, filled only by reading committed files, and an entry counts only
- * while its file is live and listed as wholly read. So a crash, a move of the partition or someone else's compaction
- * can leave it incomplete, which `follow` mends, but not wrong.
+ * Which file and row holds each key. The store has only facts that no commit can outdate: each key's slot, and each
+ * file's slots. Which rows are live comes from the snapshot. So a crash, a move of the partition or someone else's
+ * compaction can leave it incomplete, which `follow` mends, but not wrong.
  */
 export class KeyIndex {
+  readonly store: Store
   /** Scratch space for a repair. */
   readonly scratch: Keyspace
-  readonly store: Store
-  readonly #keys: Keyspace
-  readonly #listed: Keyspace
-  readonly #about: Keyspace
-  /** The row count of each listed file. */
-  readonly #rows = new Map<string, number>()
-  #live = new Map<string, IndexedFile>()
+  readonly slots: KeySlots
+  readonly lists: SlotLists
+  readonly places = new Places()
+  /** What the next commit may bring, by path. It saves reading that back. */
+  readonly #written = new Map<string, readonly number[]>()
+  readonly #marked = new Map<string, Marking>()
+  #hasFollowed = false
 
   private constructor(store: Store) {
     this.store = store
     this.scratch = store.keyspace('scratch')
-    this.#keys = store.keyspace('keys')
-    this.#listed = store.keyspace('files')
-    this.#about = store.keyspace('about')
+    this.slots = new KeySlots(store)
+    this.lists = new SlotLists(store)
   }
 
   /** An index that was built for another `subject` is discarded. */
   static async open(openStore: () => Promise<Store>, subject: string): Promise<KeyIndex> {
     const stamp = `${FORMAT} ${subject}`
-    let index = new KeyIndex(await openStore())
+    let store = await openStore()
     try {
-      const found = index.#about.getText('stamp')
+      const found = store.keyspace('about').getText('stamp')
       if (found !== undefined && found !== stamp) {
-        await index.store.destroy()
-        index = new KeyIndex(await openStore())
+        await store.destroy()
+        store = await openStore()
       }
-      const batch = index.store.batch()
-      batch.put(index.#about, 'stamp', stamp)
+      const batch = store.batch()
+      batch.put(store.keyspace('about'), 'stamp', stamp)
       await batch.write()
-      for await (const page of index.#listed.scan()) for (const [id, rows] of page) index.#rows.set(id, Number(rows))
+      const index = new KeyIndex(store)
+      await index.lists.load()
       return index
     } catch (error) {
-      await index.store.close()
+      await store.close()
       throw error
     }
   }
 
+  /** A deleted key keeps its slot. Once most slots are such, building the index anew frees them. */
+  get isMostlyWaste(): boolean {
+    let rows = 0
+    for (const listing of this.lists.listed.values()) rows += listing.rows
+    return this.slots.count > 2 * rows + SPARE_SLOTS
+  }
+
+  expectFile(path: string, slots: readonly number[]): void {
+    this.#written.set(path, slots)
+  }
+
+  expectMarking(marking: Marking): void {
+    this.#marked.set(marking.from.path, marking)
+  }
+
   /** Makes the index answer for these partitions as of the snapshot, by reading the keys of the files it lacks. */
   async follow(snapshot: Snapshot, ids: KeyIds, partitions: readonly number[], signal: AbortSignal): Promise<void> {
-    const files = new Map(snapshot.files().map((file) => [fileIdOf(file), file]))
-    // First, so that a file that is restored later is read again: its entries are about to be overwritten.
-    await this.#unlist([...this.#rows.keys()].filter((id) => !files.has(id)))
-    const wanted = new Set(partitions)
-    this.#live = new Map()
-    for (const [id, add] of files) {
-      const partition = sourcePartitionOf(add)
-      let rows = this.#rows.get(id)
-      if (partition === undefined || wanted.has(partition)) rows ??= await this.#read(snapshot, ids, add, signal)
-      if (rows !== undefined) this.#live.set(id, { add, rows })
+    const live = new Map(snapshot.files().map((add) => [add.path, add]))
+    for (const file of this.places.files()) this.#update(file, live.get(file.add.path))
+    this.#marked.clear()
+    await this.lists.keepOnly((path) => live.has(path))
+    await this.slots.save()
+    const written = new Map<string, Uint32Array>()
+    for (const [path, slots] of this.#written) if (live.has(path)) written.set(path, Uint32Array.from(slots))
+    await this.lists.put([...written].map(([path, slots]) => ({ path, slots, canBeSplit: false })))
+    this.#written.clear()
+
+    const wanted = new Set([...partitions, undefined])
+    for (const [path, add] of live) {
+      if (this.places.file(path)) continue
+      // Other partitions' files help to notice a key that is in two, but are not worth following.
+      const isAtHand = written.has(path) || (!this.#hasFollowed && this.lists.listed.has(path))
+      if (!isAtHand && !wanted.has(sourcePartitionOf(add))) continue
+      const slots = await this.#liveSlots(snapshot, add, written.get(path))
+      this.#place(add, slots ?? (await this.#read(snapshot, ids, add, signal)))
     }
+    this.#hasFollowed = true
   }
 
-  files(): Iterable<IndexedFile> {
-    return this.#live.values()
+  #update(file: IndexedFile, now: AddFile | undefined): void {
+    const marking = this.#marked.get(file.add.path)
+    if (now && marking?.from === file.add && isSame(marking.to.add, now)) {
+      for (const slot of marking.slots) this.places.clear(slot)
+      file.add = now
+      file.vector = marking.to.vector
+    } else if (now && isSame(file.add, now)) file.add = now
+    else this.places.drop(file)
   }
 
-  find(id: string): KeyPlace | undefined {
-    return this.#placeOf(this.#keys.getText(id))
+  #place(add: AddFile, slots: Uint32Array): void {
+    const canBeSplit = this.lists.listed.get(add.path)?.canBeSplit === true
+    const file = { add, vector: undefined, rows: slots.length, partition: sourcePartitionOf(add), canBeSplit }
+    const other = this.places.add(file, slots)
+    if (other === undefined) return
+    throw new Error(
+      `the table has two rows for one key, in ${other.file.add.path} (row ${other.row}) and ${add.path}. Have all producers use one partitioner and no one else change the table, then delete the table to rebuild it.`,
+    )
   }
 
-  async *places(): AsyncGenerator<[id: string, place: KeyPlace][]> {
-    for await (const page of this.#keys.scan()) {
-      yield page.flatMap(([id, entry]): [string, KeyPlace][] => {
-        const place = this.#placeOf(entry.toString())
-        return place ? [[id, place]] : []
-      })
-    }
+  /** `undefined` if the file has no list, or has a live row that was deleted when the list was made. */
+  async #liveSlots(snapshot: Snapshot, add: AddFile, known: Uint32Array | undefined): Promise<Uint32Array | undefined> {
+    if (!this.lists.listed.has(add.path)) return undefined
+    const slots = known ?? this.lists.get(add.path)
+    const deleted = await readDeletionVector(snapshot.storage, add)
+    for (const row of deleted) slots[row] = NO_SLOT
+    let blanks = 0
+    for (let row = 0; row < slots.length; row++) if (slots[row] === NO_SLOT) blanks++
+    return blanks === deleted.length ? slots : undefined
   }
 
-  async learnPartitions(learnt: readonly (readonly [id: string, place: KeyPlace])[]): Promise<void> {
-    const batch = this.store.batch()
-    for (const [id, { file, row, partition }] of learnt) {
-      batch.put(this.#keys, id, entryOf(fileIdOf(file.add), row, partition))
-    }
-    await batch.write()
-  }
-
-  /** Frees the entries of keys whose delete is committed. */
-  async forget(ids: Iterable<string>): Promise<void> {
-    const batch = this.store.batch()
-    for (const id of ids) if (this.find(id) === undefined) batch.delete(this.#keys, id)
-    await batch.write()
-  }
-
-  #placeOf(entry: string | undefined): KeyPlace | undefined {
-    if (entry === undefined) return undefined
-    const [fileId = '', row, partition] = entry.split(' ')
-    const file = this.#live.get(fileId)
-    return file && { file, row: Number(row), partition: partition ? Number(partition) : undefined }
-  }
-
-  async #unlist(fileIds: readonly string[]): Promise<void> {
-    if (fileIds.length === 0) return
-    const batch = this.store.batch()
-    for (const id of fileIds) batch.delete(this.#listed, id)
-    await batch.write()
-    for (const id of fileIds) this.#rows.delete(id)
-  }
-
-  async #read(snapshot: Snapshot, ids: KeyIds, file: AddFile, signal: AbortSignal): Promise<number> {
-    const fileId = fileIdOf(file)
-    const tagged = sourcePartitionOf(file)
-    let batch = this.store.batch()
-    let count = 0
-    for await (const { rows, positions } of readDataFile(snapshot, file, { columns: new Set(ids.indexes) })) {
+  async #read(snapshot: Snapshot, ids: KeyIds, add: AddFile, signal: AbortSignal): Promise<Uint32Array> {
+    const partition = sourcePartitionOf(add)
+    const list: number[] = []
+    let [rowCount, batches, canBeSplit] = [add.deletionVector?.cardinality ?? 0, 0, false]
+    for await (const { rows, positions } of readDataFile(snapshot, add, { columns: new Set(ids.indexes) })) {
       signal.throwIfAborted()
       for (const [at, row] of rows.entries()) {
         const id = ids.ofRow(row)
-        // A key never changes its partition, so even an entry whose file is gone still knows it.
-        const partition = tagged ?? this.#keys.getText(id)?.split(' ')[2]
-        batch.put(this.#keys, id, entryOf(fileId, positions[at] as number, partition))
-        if (++count % ROWS_PER_WRITE !== 0) continue
-        await batch.write()
-        batch = this.store.batch()
+        const found = this.slots.find(id)
+        canBeSplit ||= partition === undefined && found?.partition !== undefined
+        while (list.length < (positions[at] as number)) list.push(NO_SLOT)
+        list.push(this.slots.assign(id, found, partition))
       }
+      rowCount += rows.length
+      if (++batches % BATCHES_PER_SAVE === 0) await this.slots.save()
+      await nextTurn()
     }
-    batch.put(this.#listed, fileId, String(count))
-    await batch.write()
-    this.#rows.set(fileId, count)
-    return count
+    const slots = new Uint32Array(rowCount)
+    slots.set(list)
+    await this.slots.save()
+    await this.lists.put([{ path: add.path, slots, canBeSplit }])
+    return slots
   }
 }
-
-const entryOf = (fileId: string, row: number, partition: number | string = ''): string =>
-  `${fileId} ${row} ${partition}`

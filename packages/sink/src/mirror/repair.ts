@@ -1,9 +1,12 @@
-import { at, needsOfFetched, upTo } from '#core'
+import { at, needsOfFetched, type RecordCursor, upTo } from '#core'
 import type { Draft } from '../draft.ts'
 import type { SinkParts } from '../mode.ts'
 import { eachRecord } from '../partition.ts'
+import type { EditParts } from './edit.ts'
 import type { KeyIds } from './key-ids.ts'
-import type { KeyIndex, KeyPlace } from './key-index.ts'
+import type { KeyIndex } from './key-index.ts'
+import type { KeyEntry } from './key-slots.ts'
+import type { Place } from './places.ts'
 
 const FETCH_BYTES = 1024 * 1024
 
@@ -14,30 +17,37 @@ const FETCH_BYTES = 1024 * 1024
 export async function findDeletedKeys(
   parts: SinkParts,
   draft: Draft,
-  index: KeyIndex,
-  ids: KeyIds,
+  { index, ids }: EditParts,
   partition: number,
-  onDeleted: (id: string, place: KeyPlace) => void,
+  onDeleted: (id: string, slot: number, place: Place) => void,
 ): Promise<void> {
   let hasStrangers = false
-  for await (const page of index.places()) hasStrangers ||= page.some(([, place]) => place.partition === undefined)
+  await eachRow(draft, index, (_id, { partition: known }) => {
+    hasStrangers ||= known === undefined
+  })
   await index.scratch.clear()
   // A row of unknown origin is deleted only if no partition has its key.
   for (const each of hasStrangers ? upTo(parts.host.partitions) : [partition]) {
     await noteLiveKeys(parts, draft, index, ids, each)
   }
-  for await (const page of index.places()) {
-    const learnt: [string, KeyPlace][] = []
-    for (const [id, place] of page) {
-      if (place.partition !== undefined && place.partition !== partition) continue
-      const home = index.scratch.getText(id)
-      if (home === undefined) onDeleted(id, place)
-      else if (place.partition === undefined) learnt.push([id, { ...place, partition: Number(home) }])
+  await eachRow(draft, index, (id, entry, place) => {
+    if (entry.partition !== undefined && entry.partition !== partition) return
+    const home = index.scratch.getText(id)
+    if (home === undefined) onDeleted(id, entry.slot, place)
+    else index.slots.assign(id, entry, Number(home))
+  })
+  await index.scratch.clear()
+}
+
+async function eachRow(draft: Draft, index: KeyIndex, visit: (id: string, entry: KeyEntry, place: Place) => void) {
+  for await (const page of index.slots.pages()) {
+    for (const [id, entry] of page) {
+      const place = index.places.of(entry.slot)
+      if (place) visit(id, entry, place)
     }
-    if (learnt.length > 0) await index.learnPartitions(learnt)
+    await index.slots.save()
     await draft.pause()
   }
-  await index.scratch.clear()
 }
 
 /** A key that ends in a tombstone counts as gone, because that tombstone may be compacted before the sink reads it. */
@@ -55,13 +65,25 @@ async function noteLiveKeys(parts: SinkParts, draft: Draft, index: KeyIndex, ids
       await preparer.meet(source, needsOfFetched(source, fetched), signal)
       const batch = index.store.batch()
       await eachRecord(fetched, draft, (cursor) => {
-        if (cursor.valueLength < 0) batch.delete(index.scratch, ids.ofRecord(cursor))
-        else batch.put(index.scratch, ids.ofRecord(cursor), String(partition))
+        const id = idOf(parts, ids, cursor)
+        if (id === undefined) return
+        if (cursor.valueLength < 0) batch.delete(index.scratch, id)
+        else batch.put(index.scratch, id, String(partition))
       })
       await batch.write()
       offset = fetched.nextOffset
     }
   } finally {
     await reader.close()
+  }
+}
+
+/** With dead letters, a record with a bad key was set aside and has no row. */
+function idOf({ spec }: SinkParts, ids: KeyIds, cursor: RecordCursor): string | undefined {
+  try {
+    return ids.ofRecord(cursor)
+  } catch (error) {
+    if (spec.deadLetters === undefined) throw error
+    return undefined
   }
 }
