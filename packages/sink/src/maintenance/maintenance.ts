@@ -5,8 +5,8 @@ import { checkpoints } from './checkpoints.ts'
 import type { MaintenanceCounts } from './chore.ts'
 import { Compaction } from './compaction.ts'
 import { logCleanUp } from './log-clean-up.ts'
-import { vacuuming } from './vacuum.ts'
 import { Routine, type RoutineSetting } from './routine.ts'
+import { vacuuming } from './vacuum.ts'
 
 /** How long a stop waits for a checkpoint to finish, and for other work to take back its files. */
 const CLOSE_PATIENCE_MS = 2000
