@@ -25,7 +25,7 @@ export function appendMode(shaper: RecordShaper, tap?: Tap): Mode {
             for (const row of shaped) stored.push(encode(row, cursor))
             see?.(cursor, stored, shaped)
           } catch (error) {
-            throw shaper.blame(cursor, error, String(error))
+            return draft.reject(cursor, error)
           }
           for (const row of stored) writer.writeStored(row)
         })

@@ -1,3 +1,4 @@
+export type { DeadLetter } from './dead-letters/rejects.ts'
 export { deltaSink } from './definition.ts'
 export type { SinkRecord } from './options/rows.ts'
 export type { DeltaSinkOptions } from './options/spec.ts'

@@ -83,7 +83,7 @@ export function specOf<V, K>(source: AnyTopic, options: DeltaSinkOptions<V, K>):
       ...rowSpecOf(options, basics),
       ...maintenanceSpecOf(options),
       ...mirrorSpecOf(options, basics),
-      ...flowSpecOf(options),
+      ...flowSpecOf(options, basics),
     }
   } catch (cause) {
     throw new MillraceError('INVALID_DEFINITION', `${where}: ${messageOf(cause)}`, { cause })
