@@ -1,8 +1,9 @@
 import { anObject, checkOptions, isObject, listOf, oneOf, preview, type RecordHeaders, rule, someText } from '#core'
 import type { Row, SchemaDeclaration, StructType } from '#delta'
-import { declareSchema, redefine } from '#delta/internal'
+import { declareSchema, fieldIndex, redefine } from '#delta/internal'
 import { type AddedColumn, addedColumns } from '../rows/added-columns.ts'
-import { KEY_COLUMN, withImpliedColumns } from '../rows/declared.ts'
+import { KEY_COLUMN } from '../rows/names.ts'
+import { plannedSchema } from '../rows/planned.ts'
 import type { SinkBasics } from './spec.ts'
 
 /** A record as a `transform` or a partition function sees it. */
@@ -121,8 +122,9 @@ export function rowSpecOf<V, K>(typed: RowOptions<V, K>, { source, location, mod
   checkTogether(spec, mode)
   if (spec.schema) {
     // Finds what creating the table would, before anything runs.
-    const schema = withImpliedColumns(spec.schema, { ...spec, source })
-    redefine(undefined, { schema, partitionColumns: spec.partitionBy }, location)
+    const schema = plannedSchema({ ...spec, source }, undefined)
+    const isKnown = (name: string) => schemaMode !== 'evolve' || fieldIndex(schema, name) >= 0
+    redefine(undefined, { schema, partitionColumns: spec.partitionBy?.filter(isKnown) }, location)
   }
   return spec
 }

@@ -3,15 +3,14 @@ import { KeyFormat, type Logger, MillraceError, messageOf, preview, type RecordC
 import type { Row, StructType } from '#delta'
 import { getOwn, isRecord, RowEncoder, type StoredRow, setOwn, type TableDefinition } from '#delta/internal'
 import type { SinkSpec } from '../options/spec.ts'
-import { addsFields } from '../table/properties.ts'
-import { KEY_COLUMN, VALUE_COLUMN } from './declared.ts'
+import { KEY_COLUMN, VALUE_COLUMN } from './names.ts'
+import { writerColumns } from './codec-columns.ts'
 import { hasDecimals } from './exact-numbers.ts'
 import { type Ignored, ignoredOf, without } from './ignored.ts'
-import { isBlank } from './infer.ts'
 import { PartReader } from './part-reader.ts'
 import { toPlain } from './plain.ts'
 import { RecordView } from './record-view.ts'
-import { unknownFieldSearch } from './unknown-fields.ts'
+import { blankWarner, unknownFieldCheck, writerCheck } from './row-check.ts'
 
 export type EncodeRow = (row: Row, cursor: RecordCursor) => StoredRow
 export type EncodeRecord = (cursor: RecordCursor) => StoredRow
@@ -25,12 +24,11 @@ export interface Columns {
 export const columnsOf = (schema: StructType): Columns => ({ schema, hasDecimals: hasDecimals(schema) })
 
 const NO_FIELDS: Row = Object.freeze({})
-const MAX_WARNINGS = 100
 
 /** Turns records into rows: all of a record's, or an error that names it. */
 export class RecordShaper {
+  readonly writerColumns: ReturnType<typeof writerColumns>
   readonly #spec: SinkSpec
-  readonly #logger: Logger
   readonly #keyFormat: KeyFormat<unknown>
   readonly #keys: PartReader
   readonly #values: PartReader
@@ -38,11 +36,12 @@ export class RecordShaper {
   /** Whether a row is just the key's fields and the value's. */
   readonly #isSimple: boolean
   readonly #encoders = new WeakMap<TableDefinition, EncodeRow>()
-  readonly #warnedOf = new Set<string>()
+  readonly #warnOfBlank: (column: string) => void
 
   constructor(spec: SinkSpec, logger: Logger) {
     this.#spec = spec
-    this.#logger = logger
+    this.#warnOfBlank = blankWarner(spec, logger)
+    this.writerColumns = writerColumns(spec)
     this.#keyFormat = new KeyFormat(spec.source.name, spec.source.key)
     this.#keys = new PartReader(spec, 'key', this.#keyFormat)
     this.#values = new PartReader(spec, 'value', this.#keyFormat)
@@ -147,21 +146,14 @@ export class RecordShaper {
   }
 
   #newEncoder(definition: TableDefinition): EncodeRow {
-    const encoder = new RowEncoder(definition, { ignoreUnknown: true, json: this.#jsonOrigin() })
-    const evolves = addsFields(this.#spec, definition)
-    const report = (path: string, value: unknown) => {
-      if (evolves && isBlank(value)) return this.#warnOfBlank(path)
-      const advice = evolves
-        ? 'Declare it in the schema, or list it in ignoreColumns'
-        : "Add it to the sink's schema option, list it in ignoreColumns, or set schemaMode: 'evolve'"
-      throw new Error(`the table has no column "${path}" for ${preview(value)}. ${advice}`)
-    }
-    const search =
-      this.#spec.ignoresUnknownFields && !evolves ? undefined : unknownFieldSearch(definition.schema, report)
+    const encoder = new RowEncoder(definition, { ignoreUnknown: true, json: this.jsonOrigin })
+    const checkFields = unknownFieldCheck(this.#spec, definition, this.#warnOfBlank)
+    const checkWriter = this.writerColumns && writerCheck(this.writerColumns, definition)
     return (shaped, cursor) => {
       try {
         const row = this.withoutIgnored(shaped)
-        search?.(row)
+        checkWriter?.(cursor)
+        checkFields?.(row)
         return encoder.encode(row)
       } catch (error) {
         throw this.blame(cursor, error, messageOf(error))
@@ -169,21 +161,13 @@ export class RecordShaper {
     }
   }
 
-  #jsonOrigin(): 'parsed' | 'changed' | undefined {
+  /** For a JSON topic, whether anything but the JSON text can have put a number into a row. */
+  get jsonOrigin(): 'parsed' | 'changed' | undefined {
     const { transform, addedColumns, key } = this.#spec
     if (!this.#values.isJson) return undefined
     const keyIsText = key === false || this.#keys.isPlain || this.#keys.codec.describe?.().format === 'string'
     const computes = transform !== undefined || addedColumns.some(({ type }) => type === undefined)
     return this.#values.isPlain && keyIsText && !computes ? 'parsed' : 'changed'
-  }
-
-  #warnOfBlank(column: string): void {
-    if (this.#warnedOf.has(column) || this.#warnedOf.size >= MAX_WARNINGS) return
-    this.#warnedOf.add(column)
-    this.#logger.warn(
-      { sink: this.#spec.name, column },
-      'An empty array or object has no type to infer, so it is written as null until the field has content. Declare a schema to keep it.',
-    )
   }
 }
 

@@ -1,18 +1,26 @@
-import { messageOf, type RecordCursor } from '#core'
+import { MillraceError, messageOf, type RecordCursor } from '#core'
 import type { StructType } from '#delta'
-import { field, fieldIndex, type Snapshot, struct } from '#delta/internal'
+import { fieldIndex, type Snapshot, typeName } from '#delta/internal'
+import { sinkFailed } from '../errors.ts'
 import type { SinkParts } from '../mode.ts'
+import { readsEveryRecord } from '../options/mirror.ts'
 import { type Cut, eachRecord, type Pace } from '../partition.ts'
-import { KEY_COLUMN } from '../rows/declared.ts'
-import { widenSchema } from '../rows/infer.ts'
+import { KEY_COLUMN } from '../rows/names.ts'
 import { columnsOf } from '../rows/shaper.ts'
-import { addsFields, keyColumnsOf, keyColumnsProperty } from './properties.ts'
+import { addsFields, INFERRED, isPending, keyColumnsOf, keyColumnsProperty, PENDING } from './properties.ts'
+import { Proposal, rowsToWrite } from './proposal.ts'
+
+type Visit = (cursor: RecordCursor) => void
+
+/** How often columns are chosen again without the records that did not fit them. */
+const MAX_ROUNDS = 4
 
 /**
- * Creates the table for these records, or changes it as far as the sink may: it adds columns to an inferred schema,
- * and names the key columns of an empty mirror. False when that would change nothing.
+ * Creates the table for these records, or changes it as far as the sink may: it adds columns, and names the key columns
+ * of an empty mirror. False when that would change nothing.
  *
- * A type is for ever, so only records that will be written choose one, and only when all of them then fit.
+ * A type is for ever, so only records that will be written choose one. With dead letters the bad ones are passed over.
+ * Without them the first is thrown, and the columns are left to be declared.
  */
 export async function fitTable(
   parts: SinkParts,
@@ -20,44 +28,21 @@ export async function fitTable(
   cuts: readonly Cut[],
   pace: Pace,
 ): Promise<boolean> {
-  const { spec, host, target, shaper } = parts
-  const infers = addsFields(spec, snapshot?.definition)
+  const { spec, host, target } = parts
+  const followed = await spec.follows?.()
+  if (spec.follows && !followed && !snapshot) throw sinkFailed(spec, 'the table that gives it its columns is missing.')
+  const planned = target.planned(snapshot, followed)
+  const infers = !spec.follows && addsFields(spec, snapshot?.definition)
   const choosesKey = spec.mode === 'mirror' && (snapshot === undefined || snapshot.files().length === 0)
-  if (!infers && !choosesKey) return false
 
-  const eachThatCounts = await recordsThatCount(parts, cuts, pace)
-  let schema = snapshot?.schema ?? struct([])
-  const keyNames = new Set<string>()
-  await eachThatCounts((cursor) => {
-    try {
-      const key = shaper.keyFields(cursor)
-      for (const name in key) keyNames.add(name)
-      if (infers)
-        schema = [key, ...shaper.rows(cursor, snapshot && columnsOf(snapshot.schema))]
-          .map((row) => shaper.withoutIgnored(row))
-          .reduce(widenSchema, schema)
-    } catch (error) {
-      throw shaper.blame(cursor, error, messageOf(error))
-    }
-  })
+  const fitting = new Fitting(parts, snapshot, planned, choosesKey)
+  const proposal = infers || choosesKey ? await fitting.propose(await recordsThatCount(parts, cuts, pace)) : fitting.blank()
+  const { schema, properties } = fitting.changeFor(proposal)
+  if (schema === snapshot?.schema && Object.keys(properties).length === 0) return false
 
-  const keyColumns = choosesKey ? [...keyNames] : []
-  const unseen = (spec.partitionBy ?? []).filter((name) => fieldIndex(schema, name) < 0)
-  if (infers) schema = withColumns(schema, [...keyColumns, ...unseen])
-  if (schema.fields.length === 0) schema = withColumns(schema, [KEY_COLUMN])
-  const known = snapshot ? keyColumnsOf(snapshot.definition) : [KEY_COLUMN]
-  const isNewKey = keyColumns.some((name) => !known.includes(name))
-  if (schema === snapshot?.schema && !isNewKey) return false
-
-  const properties = isNewKey ? keyColumnsProperty(keyColumns) : {}
-  if (schema !== snapshot?.schema) {
-    const encode = shaper.rowsFor(target.definitionWith(snapshot, schema, properties))
-    await eachThatCounts((cursor) => {
-      if (spec.mode === 'append' || cursor.valueLength >= 0) encode(cursor)
-    })
-  }
   await target.define(snapshot, schema, properties)
-  for (const column of unseen) {
+  for (const column of spec.partitionBy ?? []) {
+    if (fieldIndex(proposal.found, column) >= 0) continue
     host.runtime.logger.warn(
       { sink: spec.name, column },
       `No record so far has a value for the partition column "${column}", so it is a string. Check its spelling, or declare a schema.`,
@@ -66,15 +51,112 @@ export async function fitTable(
   return true
 }
 
-/** Gives a way to visit the records that reach the table: in a mirror, only the last of each key. */
+class Fitting {
+  readonly #parts: SinkParts
+  readonly #snapshot: Snapshot | undefined
+  readonly #planned: StructType
+  readonly #choosesKey: boolean
+  readonly #checks = new Map<string, Visit>()
+
+  constructor(parts: SinkParts, snapshot: Snapshot | undefined, planned: StructType, choosesKey: boolean) {
+    this.#parts = parts
+    this.#snapshot = snapshot
+    this.#planned = planned
+    this.#choosesKey = choosesKey
+  }
+
+  blank(): Proposal {
+    return new Proposal(this.#parts, this.#snapshot, this.#planned)
+  }
+
+  async propose(each: (visit: Visit) => Promise<void>): Promise<Proposal> {
+    const placeOf = ({ fetched, offset }: RecordCursor) => `${fetched.partition} ${offset}`
+    const misfits = new Set<string>()
+    let proposal = this.blank()
+    for (let round = 1; ; round++) {
+      const taken = new Set<string>()
+      await each((cursor) => {
+        const place = placeOf(cursor)
+        if (!misfits.has(place) && this.#passes(cursor, (record) => proposal.add(record))) taken.add(place)
+      })
+      if (round > MAX_ROUNDS || !this.#asksForMore(proposal)) break
+      const before = misfits.size
+      const check = this.#checkFor(proposal)
+      await each((cursor) => {
+        if (taken.has(placeOf(cursor)) && !this.#passes(cursor, check)) misfits.add(placeOf(cursor))
+      })
+      if (misfits.size === before) break
+      proposal = this.blank()
+    }
+    if (misfits.size === 0 || proposal.found !== this.#planned) return proposal
+    // Records can spoil each other's columns. One that fits by itself must not be taken for bad.
+    let sound: Proposal | undefined
+    await each((cursor) => {
+      if (sound || !misfits.has(placeOf(cursor))) return
+      const alone = this.blank()
+      if (!this.#passes(cursor, (record) => alone.add(record)) || alone.found === this.#planned) return
+      if (this.#passes(cursor, this.#checkFor(alone))) sound = alone
+    })
+    return sound ?? proposal
+  }
+
+  changeFor(proposal: Proposal): { schema: StructType; properties: Record<string, string> } {
+    const { spec } = this.#parts
+    const table = this.#snapshot?.definition
+    const keyColumns = this.#choosesKey ? [...proposal.keyNames] : []
+    const known = table ? keyColumnsOf(table) : [KEY_COLUMN]
+    const properties = {
+      ...(keyColumns.some((name) => !known.includes(name)) && keyColumnsProperty(keyColumns)),
+      ...(!table && !proposal.hasRows && !spec.schema && spec.schemaMode === 'validate' && PENDING),
+      ...(table && proposal.hasRows && isPending(table) && INFERRED),
+    }
+    return { schema: proposal.complete(keyColumns), properties }
+  }
+
+  #asksForMore(proposal: Proposal): boolean {
+    const { schema, properties } = this.changeFor(proposal)
+    return schema !== this.#planned || Object.keys(properties).length > 0
+  }
+
+  /** Throws for a record that would not fit the table as proposed. */
+  #checkFor(proposal: Proposal): Visit {
+    const { schema, properties } = this.changeFor(proposal)
+    const identity = typeName(schema)
+    const check = this.#checks.get(identity) ?? this.#newCheck(schema, properties)
+    if (this.#checks.size < 100) this.#checks.set(identity, check)
+    return check
+  }
+
+  #newCheck(schema: StructType, properties: Record<string, string>): Visit {
+    const { shaper, target } = this.#parts
+    const columns = columnsOf(schema)
+    const encode = shaper.rowEncoderFor(target.definitionWith(this.#snapshot, schema, properties))
+    return (cursor) => {
+      for (const row of rowsToWrite(this.#parts, cursor, columns)) encode(row, cursor)
+    }
+  }
+
+  #passes(cursor: RecordCursor, visit: Visit): boolean {
+    const { spec, shaper } = this.#parts
+    try {
+      visit(cursor)
+      return true
+    } catch (error) {
+      if (spec.deadLetters) return false
+      throw error instanceof MillraceError ? error : shaper.blame(cursor, error, messageOf(error))
+    }
+  }
+}
+
+/** Gives a way to visit the records that reach the table: in most mirrors, only the last of each key. */
 async function recordsThatCount({ spec, shaper }: SinkParts, cuts: readonly Cut[], pace: Pace) {
   const lastOffsets = new Map<Cut, ReadonlySet<number>>()
-  for (const cut of spec.mode === 'mirror' ? cuts : []) {
+  for (const cut of spec.mode === 'mirror' && !readsEveryRecord(spec) ? cuts : []) {
     const latest = new Map<string, number>()
     await eachRecord(cut.records, pace, (cursor) => latest.set(shaper.canonicalKey(cursor), cursor.offset))
     lastOffsets.set(cut, new Set(latest.values()))
   }
-  return async (visit: (cursor: RecordCursor) => void): Promise<void> => {
+  return async (visit: Visit): Promise<void> => {
     for (const cut of cuts) {
       const offsets = lastOffsets.get(cut)
       await eachRecord(cut.records, pace, (cursor) => {
@@ -82,10 +164,4 @@ async function recordsThatCount({ spec, shaper }: SinkParts, cuts: readonly Cut[
       })
     }
   }
-}
-
-/** Key and partition columns cannot wait for their first value. */
-function withColumns(schema: StructType, names: readonly string[]): StructType {
-  const missing = [...new Set(names)].filter((name) => fieldIndex(schema, name) < 0)
-  return missing.length === 0 ? schema : struct([...schema.fields, ...missing.map((name) => field(name, 'string'))])
 }

@@ -1,18 +1,23 @@
 import type { TableDefinition } from '#delta/internal'
 import type { RowSpec } from '../options/rows.ts'
-import { KEY_COLUMN } from '../rows/declared.ts'
+import { KEY_COLUMN } from '../rows/names.ts'
 
 const SCHEMA_ORIGIN = 'millrace.schema'
 const KEY_COLUMNS = 'millrace.keyColumns'
 
 /** Marks a table whose columns the sink chose, and may add to. */
 export const INFERRED = { [SCHEMA_ORIGIN]: 'inferred' }
+/** Marks one that had to be made before any row, whose first rows choose its columns even in `validate` mode. */
+export const PENDING = { [SCHEMA_ORIGIN]: 'pending' }
+
+export const isPending = ({ configuration }: TableDefinition): boolean => configuration[SCHEMA_ORIGIN] === 'pending'
 
 /** Whether a field that has no column gets one. Without a table yet, whether the records choose its columns. */
 export function addsFields({ schema, schemaMode }: RowSpec, table: TableDefinition | undefined): boolean {
   if (schemaMode === 'evolve') return true
   if (schema !== undefined) return false
-  return table === undefined || (schemaMode === undefined && table.configuration[SCHEMA_ORIGIN] === 'inferred')
+  if (table === undefined || isPending(table)) return true
+  return schemaMode === undefined && table.configuration[SCHEMA_ORIGIN] === 'inferred'
 }
 
 /** The columns that make up a mirror's key. They are in the table so that an index can be built from its rows alone. */

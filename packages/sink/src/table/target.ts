@@ -1,6 +1,7 @@
-import { coalesce, MillraceError, type WorkerHost } from '#core'
+import { coalesce, MillraceError, messageOf, type WorkerHost } from '#core'
 import type { OpenOptions, StructType } from '#delta'
 import {
+  fieldIndex,
   openLog,
   openOrCreateLog,
   redefine,
@@ -13,7 +14,8 @@ import { isDeltaError, isLostRace, sinkFailed } from '../errors.ts'
 import { mirrorProperties } from '../options/mirror.ts'
 import type { SinkSpec } from '../options/spec.ts'
 import type { SinkPartition } from '../partition.ts'
-import { codecColumns, reconcile, withImpliedColumns } from '../rows/declared.ts'
+import { fixedColumns } from '../rows/codec-columns.ts'
+import { plannedSchema } from '../rows/planned.ts'
 import { type Expected, objectionTo, objectionToSettings } from './expectations.ts'
 import { claimsOn, Marks } from './marks.ts'
 import { INFERRED } from './properties.ts'
@@ -74,6 +76,8 @@ export class Target {
     }
     const objection = objectionTo(snapshot, this.#expected)
     if (objection) throw sinkFailed(this.#spec, objection)
+    // Someone else's change that no record could follow stops the sink, and does not make every record a bad one.
+    if (this.#checked && snapshot.definition !== this.#checked.definition) this.planned(snapshot)
     this.#checked = snapshot
     return snapshot
   })
@@ -84,6 +88,15 @@ export class Target {
     this.marks.expectClaim(transaction, snapshot)
     for (const { partition, written } of owners) this.marks.expectOffset(transaction, partition, written)
     return transaction
+  }
+
+  /** The table's columns with those that are known without a record. Throws if they cannot be reconciled. */
+  planned(snapshot: Snapshot | undefined, followed?: StructType): StructType {
+    try {
+      return plannedSchema(this.#spec, snapshot?.definition, followed)
+    } catch (error) {
+      throw sinkFailed(this.#spec, messageOf(error), error)
+    }
   }
 
   /** What `define` would make of the table. */
@@ -130,27 +143,28 @@ export class Target {
   }
 
   async #prepare(): Promise<void> {
-    const { schema: own, partitionBy = [] } = this.#spec
-    const declared = own && withImpliedColumns(own, this.#spec)
+    const followed = await this.#spec.follows?.()
     const found = await this.#read()
-    const first = declared ?? (partitionBy.length === 0 ? codecColumns(this.#spec) : undefined)
     if (found) await this.#rebuildIfRecreated(found)
-    else if (first) await this.define(undefined, first, {})
+    else {
+      const first = this.planned(undefined, followed)
+      if (this.#isEnough(first, followed)) await this.define(undefined, first, {})
+    }
     const snapshot = await this.latest()
     if (snapshot === undefined) return
-    const schema = this.#withDeclared(snapshot)
+    const schema = this.planned(snapshot, followed)
     const properties = mirrorProperties(this.#spec, snapshot.definition.configuration)
-    if (schema !== snapshot.schema || Object.keys(properties).length > 0)
-      await this.define(snapshot, schema, properties)
+    if (schema !== snapshot.schema || Object.keys(properties).length > 0) await this.define(snapshot, schema, properties)
   }
 
-  /** The table's schema with what the declaration adds. Throws if they differ otherwise. */
-  #withDeclared(snapshot: Snapshot): StructType {
-    if (this.#spec.schema === undefined) return snapshot.schema
-    const { schema, differences } = reconcile(snapshot.schema, withImpliedColumns(this.#spec.schema, this.#spec))
-    if (differences.length === 0) return schema
-    const problem = `the schema differs from the table's: ${differences.join('; ')}. Change it, or use another location.`
-    throw sinkFailed(this.#spec, problem)
+  /** Whether a table can be made of these columns before any record is read, so that readers find one. */
+  #isEnough(schema: StructType, followed: StructType | undefined): boolean {
+    const spec = this.#spec
+    const { partitionBy = [] } = spec
+    if (schema.fields.length <= partitionBy.length || partitionBy.some((name) => fieldIndex(schema, name) < 0)) return false
+    if (spec.schema || spec.follows) return Boolean(spec.schema ?? followed)
+    const isKnown = (part: 'key' | 'value') => spec[part] === false || fixedColumns(spec, part) !== undefined
+    return isKnown('key') && (spec.schemaMode !== 'validate' || isKnown('value'))
   }
 
   /** Only at start. Were a running instance to do it, two that read different clusters would take turns for ever. */
@@ -168,7 +182,7 @@ export class Target {
     }
     const objection = objectionToSettings(snapshot, this.#spec)
     if (objection) throw sinkFailed(this.#spec, objection)
-    this.#withDeclared(snapshot)
+    this.planned(snapshot)
     const [current] = await runtime.log.describeTopics([source.name], runtime.signal)
     if (current?.id !== topicId) {
       const message = `Topic ${source.name} was deleted while the app started. Start it again.`

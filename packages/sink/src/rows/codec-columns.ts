@@ -1,0 +1,71 @@
+import type { AnyTopic, CodecSchema, RecordCursor } from '#core'
+import type { DataType, StructType } from '#delta'
+import { field, isStruct, struct } from '#delta/internal'
+import type { RowSpec } from '../options/rows.ts'
+import { typeOfAvro } from './avro-types.ts'
+import { ignoredOf } from './ignored.ts'
+
+export type Shaping = RowSpec & { readonly source: AnyTopic }
+type Part = 'key' | 'value'
+
+/** The columns that a codec's description gives one part of a record. */
+export interface CodecColumns {
+  readonly part: Part
+  readonly schema: StructType
+  readonly isAvro: boolean
+}
+
+const BUILT_IN = new Map<string, DataType>([
+  ['string', 'string'],
+  ['long', 'long'],
+  ['bytes', 'binary'],
+])
+
+const isWritten = (spec: Shaping, part: Part) => spec[part] !== false && !(part === 'value' && spec.transform)
+
+/** Those that hold for every record. */
+export function fixedColumns(spec: Shaping, part: Part): CodecColumns | undefined {
+  return isWritten(spec, part) ? columnsFrom(spec, part, spec.source[part].describe?.()) : undefined
+}
+
+function columnsFrom(spec: Shaping, part: Part, description: CodecSchema | undefined): CodecColumns | undefined {
+  if (description === undefined) return undefined
+  const isAvro = description.format === 'avro'
+  const ignored = ignoredOf(spec.ignoreColumns)
+  const typeOf = (inside: typeof ignored | undefined) =>
+    isAvro ? typeOfAvro(description.schema, inside) : BUILT_IN.get(description.format)
+  const whole = typeOf(undefined)
+  if (whole === undefined) return undefined
+  if (spec[part] === undefined && typeof whole === 'object' && whole.type !== 'array') {
+    // A map's entries are decoded as an object's fields, so only the records can name those columns.
+    const kept = typeOf(ignored) ?? struct([])
+    return isStruct(kept) ? { part, schema: kept, isAvro } : undefined
+  }
+  const name = spec[part] || part
+  const inside = ignored.get(name)
+  const type = inside === true ? undefined : typeOf(inside)
+  return { part, schema: struct(type ? [field(name, type)] : []), isAvro }
+}
+
+/** For codecs that decode each record by the Avro schema that it was written with. `undefined` if there are none. */
+export function writerColumns(spec: Shaping): ((cursor: RecordCursor) => CodecColumns[]) | undefined {
+  const parts = (['key', 'value'] as const).filter((part) => {
+    const description = spec.source[part].describe?.()
+    return isWritten(spec, part) && description?.format === 'avro' && description.schema === undefined
+  })
+  if (parts.length === 0) return undefined
+  const known = { key: new WeakMap<object, CodecColumns | null>(), value: new WeakMap<object, CodecColumns | null>() }
+  return (cursor) => {
+    const found: CodecColumns[] = []
+    for (const part of parts) {
+      const bytes = cursor[part]()
+      const description = bytes && spec.source[part].describe?.(bytes)
+      if (!description) continue
+      const identity = Object(description.schema) === description.schema ? (description.schema as object) : description
+      if (!known[part].has(identity)) known[part].set(identity, columnsFrom(spec, part, description) ?? null)
+      const columns = known[part].get(identity)
+      if (columns) found.push(columns)
+    }
+    return found
+  }
+}

@@ -1,0 +1,2 @@
+export const KEY_COLUMN = 'key'
+export const VALUE_COLUMN = 'value'

@@ -1,0 +1,101 @@
+import { messageOf, type RecordCursor } from '#core'
+import type { Row, StructType } from '#delta'
+import { field, fieldIndex, type Snapshot, struct } from '#delta/internal'
+import type { SinkParts } from '../mode.ts'
+import type { CodecColumns } from '../rows/codec-columns.ts'
+import { Inference } from '../rows/infer.ts'
+import {
+  checkColumnName,
+  checkColumns,
+  countColumns,
+  MAX_ADDED_BY_ONE_SCHEMA,
+  MAX_COLUMNS,
+  tooManyAtOnce,
+  tooManyInAll,
+} from '../rows/limits.ts'
+import { fromAvro, reconcile } from '../rows/reconcile.ts'
+import type { Columns } from '../rows/shaper.ts'
+import { addsFields } from './properties.ts'
+
+/** For a table that must be made, to hold offsets, before anything is known that could be a column. */
+const PLACEHOLDER = '_placeholder'
+
+/** The columns, and a mirror's key columns, that some records ask of the table. */
+export class Proposal {
+  hasRows = false
+  readonly keyNames = new Set<string>()
+  readonly #parts: SinkParts
+  readonly #columns: Columns | undefined
+  readonly #isMapped: boolean
+  readonly #inference: Inference | undefined
+  readonly #merged = new Set<CodecColumns>()
+  #schema: StructType
+
+  constructor(parts: SinkParts, snapshot: Snapshot | undefined, planned: StructType) {
+    const { spec } = parts
+    this.#parts = parts
+    this.#schema = planned
+    // Any new column may turn out to be a decimal.
+    this.#columns = snapshot && { schema: snapshot.schema, hasDecimals: true }
+    this.#isMapped = (snapshot?.definition.mappingMode ?? 'none') !== 'none'
+    if (!spec.follows && addsFields(spec, snapshot?.definition)) this.#inference = new Inference(this.#isMapped)
+  }
+
+  /** Takes a record into account, or throws an error that names it and takes nothing. */
+  add(cursor: RecordCursor): void {
+    const { spec, shaper } = this.#parts
+    try {
+      const rows = rowsToWrite(this.#parts, cursor, this.#columns).map((row) => shaper.withoutIgnored(row))
+      const key = spec.mode === 'mirror' ? shaper.keyFields(cursor, this.#columns) : {}
+      const names = Object.keys(key)
+      if (this.#inference) {
+        for (const name of names) if (!this.keyNames.has(name)) checkColumnName(name, this.#isMapped)
+        const written = shaper.writerColumns?.(cursor).filter((each) => !this.#merged.has(each)) ?? []
+        const schema = written.reduce((wider, each) => this.#withWriters(wider, each), this.#schema)
+        this.#inference.add(schema, [key, ...rows])
+        this.#schema = schema
+        for (const each of written) this.#merged.add(each)
+      } else if (names.some((name) => fieldIndex(this.#schema, name) < 0)) return
+      for (const name of names) this.keyNames.add(name)
+      this.hasRows ||= rows.length > 0
+    } catch (error) {
+      throw shaper.blame(cursor, error, messageOf(error))
+    }
+  }
+
+  /** The schema that it began with, unless the records add to it. */
+  get found(): StructType {
+    return this.#inference?.widen(this.#schema, this.#parts.shaper.jsonOrigin === 'parsed') ?? this.#schema
+  }
+
+  /** With the columns that cannot wait for their first value: those of a new key, and partition columns. */
+  complete(keyColumns: readonly string[]): StructType {
+    const { partitionBy = [] } = this.#parts.spec
+    const schema = withColumns(this.found, [...keyColumns, ...partitionBy])
+    return schema.fields.length > partitionBy.length ? schema : withColumns(schema, [PLACEHOLDER])
+  }
+
+  #withWriters(schema: StructType, { part, schema: written }: CodecColumns): StructType {
+    // Types that differ are refused when the record is encoded.
+    const wider = reconcile(schema, written, fromAvro(part, 'add')).schema
+    if (wider === schema) return schema
+    checkColumns(written, this.#isMapped)
+    if (countColumns(wider) - countColumns(schema) > MAX_ADDED_BY_ONE_SCHEMA) throw tooManyAtOnce(MAX_ADDED_BY_ONE_SCHEMA)
+    if (countColumns(wider) > MAX_COLUMNS) throw tooManyInAll()
+    return wider
+  }
+}
+
+/** A mirror writes nothing for a delete, which so need not fit. */
+export function rowsToWrite({ spec, shaper }: SinkParts, cursor: RecordCursor, columns?: Columns): readonly Row[] {
+  if (spec.mode === 'append') return shaper.rows(cursor, columns)
+  if (cursor.keyLength < 0) throw shaper.keyless(cursor)
+  const rows = cursor.valueLength < 0 ? [] : shaper.rows(cursor, columns)
+  if (rows.length > 1) throw new Error(`the transform gave ${rows.length} rows, and a mirror has one for each key`)
+  return rows.filter((row) => !spec.deleteWhen?.(row))
+}
+
+function withColumns(schema: StructType, names: readonly string[]): StructType {
+  const missing = [...new Set(names)].filter((name) => fieldIndex(schema, name) < 0)
+  return missing.length === 0 ? schema : struct([...schema.fields, ...missing.map((name) => field(name, 'string'))])
+}
