@@ -76,7 +76,11 @@ describe.skipIf(!haveDeltaRs())('an inferred schema', () => {
     ['a change of type', { n: 'one' }, /Column "n" \(double\) cannot hold 'one'/],
     ['a name that Delta forbids', { 'first name': 'x' }, /"first name" has a space/],
     ['names that differ in case', { N: 1 }, /two columns named "N"/],
-    ['an object used as a map', { ids: Object.fromEntries(upTo(1001).map((n) => [`id${n}`, n])) }, /past 1000 columns/],
+    [
+      'an object used as a map',
+      { ids: Object.fromEntries(upTo(1001).map((n) => [`id${n}`, n])) },
+      /more than 200 columns at once/,
+    ],
     ['endless nesting', upTo(40).reduce((inner) => ({ inner }), 1), /nested more than 32/],
   ])('stops at %s', async (_, value, text) => {
     const { failure } = rig(newStream(undefined, ONE))

@@ -14,6 +14,7 @@ import {
 } from '#core'
 import type { StorageOptions } from '#delta'
 import { type FlowOptions, type FlowSpec, flowRules, flowSpecOf } from './flow.ts'
+import { type LastByOptions, type LastBySpec, lastByRules, lastBySpecOf } from './last-by.ts'
 import { type MaintenanceOptions, type MaintenanceSpec, maintenanceRules, maintenanceSpecOf } from './maintenance.ts'
 import { type MirrorOptions, type MirrorSpec, mirrorRules, mirrorSpecOf } from './mirror.ts'
 import { type RowOptions, type RowSpec, rowRules, rowSpecOf } from './rows.ts'
@@ -22,7 +23,8 @@ export interface DeltaSinkOptions<V = unknown, K = unknown>
   extends RowOptions<V, K>,
     FlowOptions,
     MaintenanceOptions,
-    MirrorOptions {
+    MirrorOptions,
+    LastByOptions {
   /** A folder, or a `file://` or `s3://` URL. The table is created if it is missing. */
   readonly location: string
   /** The consumer group, and the prefix of the `txn` actions. The default is made of the topic and the location. */
@@ -41,7 +43,7 @@ export interface SinkBasics extends Required<Pick<DeltaSinkOptions, 'location' |
 }
 
 /** The options, checked and with their defaults. */
-export interface SinkSpec extends SinkBasics, RowSpec, FlowSpec, MaintenanceSpec, MirrorSpec {}
+export interface SinkSpec extends SinkBasics, RowSpec, FlowSpec, MaintenanceSpec, MirrorSpec, LastBySpec {}
 
 const MAX_NAME_LENGTH = 200
 
@@ -54,6 +56,7 @@ const rules = {
   ...flowRules,
   ...maintenanceRules,
   ...mirrorRules,
+  ...lastByRules,
 }
 
 export function specOf<V, K>(source: AnyTopic, options: DeltaSinkOptions<V, K>): SinkSpec {
@@ -83,6 +86,7 @@ export function specOf<V, K>(source: AnyTopic, options: DeltaSinkOptions<V, K>):
       ...rowSpecOf(options, basics),
       ...maintenanceSpecOf(options),
       ...mirrorSpecOf(options, basics),
+      ...lastBySpecOf(options, basics),
       ...flowSpecOf(options, basics),
     }
   } catch (cause) {

@@ -15,6 +15,8 @@ export interface CodecColumns {
   readonly isAvro: boolean
 }
 
+export type ColumnsOfRecord = (cursor: RecordCursor) => CodecColumns[]
+
 const BUILT_IN = new Map<string, DataType>([
   ['string', 'string'],
   ['long', 'long'],
@@ -48,12 +50,21 @@ function columnsFrom(spec: Shaping, part: Part, description: CodecSchema | undef
 }
 
 /** For codecs that decode each record by the Avro schema that it was written with. `undefined` if there are none. */
-export function writerColumns(spec: Shaping): ((cursor: RecordCursor) => CodecColumns[]) | undefined {
+export function writerColumns(spec: Shaping): ColumnsOfRecord | undefined {
   const parts = (['key', 'value'] as const).filter((part) => {
     const description = spec.source[part].describe?.()
     return isWritten(spec, part) && description?.format === 'avro' && description.schema === undefined
   })
-  if (parts.length === 0) return undefined
+  return parts.length === 0 ? undefined : columnsOfRecord(spec, parts)
+}
+
+/** The columns that an Avro value would give, were there no transform. */
+export function untransformedColumns(spec: Shaping): ColumnsOfRecord | undefined {
+  const isAvro = spec.source.value.describe?.().format === 'avro'
+  return spec.transform && isAvro ? columnsOfRecord(spec, ['value']) : undefined
+}
+
+function columnsOfRecord(spec: Shaping, parts: readonly Part[]): ColumnsOfRecord {
   const known = { key: new WeakMap<object, CodecColumns | null>(), value: new WeakMap<object, CodecColumns | null>() }
   return (cursor) => {
     const found: CodecColumns[] = []

@@ -29,7 +29,7 @@ export class PartReader {
     this.isJson = description?.format === 'json'
     this.isPlain = this.isJson && description?.schema === undefined
     this.#part = part
-    this.#textStart = 0
+    this.#textStart = description?.textStart ?? 0
     this.#sink = name
     this.#keys = keys
     this.#format = part === 'key' ? keys : new ValueFormat(source.name, source.value)

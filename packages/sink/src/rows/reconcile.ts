@@ -66,7 +66,8 @@ export function reconcile(
         continue
       }
       if (found.name !== wanted.name) differences.push(`"${path}" is spelt "${found.name}" in the table`)
-      if (found.nullable && !wanted.nullable) differences.push(`"${path}" is nullable in the table and ${say('NOT NULL')}`)
+      if (found.nullable && !wanted.nullable)
+        differences.push(`"${path}" is nullable in the table and ${say('NOT NULL')}`)
       const type = merge(found.type, wanted.type, path)
       if (type !== found.type) fields[index] = { ...found, type }
     }
@@ -92,5 +93,9 @@ function holdsAvro(have: DataType, want: DataType): boolean {
     const [column, value] = [decimalShape(have), decimalShape(want)]
     return column.scale >= value.scale && column.precision - column.scale >= value.precision - value.scale
   }
-  return (want === 'float' && have === 'double') || (want === 'string' && isText(have)) || (have === 'string' && isText(want))
+  return (
+    (want === 'float' && have === 'double') ||
+    (want === 'string' && isText(have)) ||
+    (have === 'string' && isText(want))
+  )
 }

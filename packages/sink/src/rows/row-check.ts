@@ -3,7 +3,7 @@ import type { Row } from '#delta'
 import type { TableDefinition } from '#delta/internal'
 import type { SinkSpec } from '../options/spec.ts'
 import { addsFields } from '../table/properties.ts'
-import type { CodecColumns } from './codec-columns.ts'
+import type { CodecColumns, ColumnsOfRecord } from './codec-columns.ts'
 import { Inference, isBlank } from './infer.ts'
 import { fromAvro, listDifferences, reconcile } from './reconcile.ts'
 import { unknownFieldSearch } from './unknown-fields.ts'
@@ -48,10 +48,7 @@ export function unknownFieldCheck(
 }
 
 /** Throws for a record whose own Avro schema gives a column another type than the table has. */
-export function writerCheck(
-  columnsOf: (cursor: RecordCursor) => CodecColumns[],
-  table: TableDefinition,
-): (cursor: RecordCursor) => void {
+export function writerCheck(columnsOf: ColumnsOfRecord, table: TableDefinition): (cursor: RecordCursor) => void {
   const verdicts = new WeakMap<CodecColumns, string>()
   return (cursor) => {
     for (const columns of columnsOf(cursor)) {

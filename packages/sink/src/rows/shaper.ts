@@ -3,17 +3,16 @@ import { KeyFormat, type Logger, MillraceError, messageOf, preview, type RecordC
 import type { Row, StructType } from '#delta'
 import { getOwn, isRecord, RowEncoder, type StoredRow, setOwn, type TableDefinition } from '#delta/internal'
 import type { SinkSpec } from '../options/spec.ts'
-import { KEY_COLUMN, VALUE_COLUMN } from './names.ts'
-import { writerColumns } from './codec-columns.ts'
+import { type ColumnsOfRecord, writerColumns } from './codec-columns.ts'
 import { hasDecimals } from './exact-numbers.ts'
 import { type Ignored, ignoredOf, without } from './ignored.ts'
+import { KEY_COLUMN, VALUE_COLUMN } from './names.ts'
 import { PartReader } from './part-reader.ts'
 import { toPlain } from './plain.ts'
 import { RecordView } from './record-view.ts'
 import { blankWarner, unknownFieldCheck, writerCheck } from './row-check.ts'
 
 export type EncodeRow = (row: Row, cursor: RecordCursor) => StoredRow
-export type EncodeRecord = (cursor: RecordCursor) => StoredRow
 
 /** The columns that a record is read for, which decide how exactly its numbers are needed. */
 export interface Columns {
@@ -27,7 +26,7 @@ const NO_FIELDS: Row = Object.freeze({})
 
 /** Turns records into rows: all of a record's, or an error that names it. */
 export class RecordShaper {
-  readonly writerColumns: ReturnType<typeof writerColumns>
+  readonly writerColumns: ColumnsOfRecord | undefined
   readonly #spec: SinkSpec
   readonly #keyFormat: KeyFormat<unknown>
   readonly #keys: PartReader
@@ -91,23 +90,9 @@ export class RecordShaper {
     return encode
   }
 
-  /** Both steps: shaping and encoding. */
-  rowsFor(definition: TableDefinition): (cursor: RecordCursor) => readonly StoredRow[] {
-    const columns = columnsOf(definition.schema)
-    const encode = this.rowEncoderFor(definition)
-    return (cursor) => {
-      const rows = this.rows(cursor, columns)
-      return rows.length === 1 ? [encode(rows[0] as Row, cursor)] : rows.map((row) => encode(row, cursor))
-    }
-  }
-
-  encoderFor(definition: TableDefinition): EncodeRecord {
-    const encode = this.rowsFor(definition)
-    return (cursor) => {
-      const [row, another] = encode(cursor)
-      if (row && !another) return row
-      throw this.blame(cursor, undefined, 'a mirror needs one row for each record')
-    }
+  /** What the transform was given. */
+  decodedValue(cursor: RecordCursor): unknown {
+    return this.#values.readPlain(cursor, true)
   }
 
   /** An error that names the record. One that already does is given back. */

@@ -36,7 +36,8 @@ export async function fitTable(
   const choosesKey = spec.mode === 'mirror' && (snapshot === undefined || snapshot.files().length === 0)
 
   const fitting = new Fitting(parts, snapshot, planned, choosesKey)
-  const proposal = infers || choosesKey ? await fitting.propose(await recordsThatCount(parts, cuts, pace)) : fitting.blank()
+  const proposal =
+    infers || choosesKey ? await fitting.propose(await recordsThatCount(parts, cuts, pace)) : fitting.blank()
   const { schema, properties } = fitting.changeFor(proposal)
   if (schema === snapshot?.schema && Object.keys(properties).length === 0) return false
 

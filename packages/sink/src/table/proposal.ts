@@ -2,7 +2,7 @@ import { messageOf, type RecordCursor } from '#core'
 import type { Row, StructType } from '#delta'
 import { field, fieldIndex, type Snapshot, struct } from '#delta/internal'
 import type { SinkParts } from '../mode.ts'
-import type { CodecColumns } from '../rows/codec-columns.ts'
+import { type CodecColumns, type ColumnsOfRecord, untransformedColumns } from '../rows/codec-columns.ts'
 import { Inference } from '../rows/infer.ts'
 import {
   checkColumnName,
@@ -13,7 +13,8 @@ import {
   tooManyAtOnce,
   tooManyInAll,
 } from '../rows/limits.ts'
-import { fromAvro, reconcile } from '../rows/reconcile.ts'
+import { passedThrough } from '../rows/passed-through.ts'
+import { reconcile } from '../rows/reconcile.ts'
 import type { Columns } from '../rows/shaper.ts'
 import { addsFields } from './properties.ts'
 
@@ -29,12 +30,14 @@ export class Proposal {
   readonly #isMapped: boolean
   readonly #inference: Inference | undefined
   readonly #merged = new Set<CodecColumns>()
+  readonly #untransformed: ColumnsOfRecord | undefined
   #schema: StructType
 
   constructor(parts: SinkParts, snapshot: Snapshot | undefined, planned: StructType) {
     const { spec } = parts
     this.#parts = parts
     this.#schema = planned
+    this.#untransformed = untransformedColumns(spec)
     // Any new column may turn out to be a decimal.
     this.#columns = snapshot && { schema: snapshot.schema, hasDecimals: true }
     this.#isMapped = (snapshot?.definition.mappingMode ?? 'none') !== 'none'
@@ -51,7 +54,8 @@ export class Proposal {
       if (this.#inference) {
         for (const name of names) if (!this.keyNames.has(name)) checkColumnName(name, this.#isMapped)
         const written = shaper.writerColumns?.(cursor).filter((each) => !this.#merged.has(each)) ?? []
-        const schema = written.reduce((wider, each) => this.#withWriters(wider, each), this.#schema)
+        const described = [...written.map((each) => each.schema), ...this.#passedThrough(cursor, rows)]
+        const schema = described.reduce((wider, each) => this.#withDescribed(wider, each), this.#schema)
         this.#inference.add(schema, [key, ...rows])
         this.#schema = schema
         for (const each of written) this.#merged.add(each)
@@ -75,12 +79,21 @@ export class Proposal {
     return schema.fields.length > partitionBy.length ? schema : withColumns(schema, [PLACEHOLDER])
   }
 
-  #withWriters(schema: StructType, { part, schema: written }: CodecColumns): StructType {
+  #passedThrough(cursor: RecordCursor, rows: readonly Row[]): StructType[] {
+    const [columns] = this.#untransformed?.(cursor) ?? []
+    if (columns === undefined) return []
+    let value: unknown
+    const decoded = () => (value ??= this.#parts.shaper.decodedValue(cursor))
+    return rows.map((row) => passedThrough(columns.schema, this.#schema, row, decoded))
+  }
+
+  #withDescribed(schema: StructType, written: StructType): StructType {
     // Types that differ are refused when the record is encoded.
-    const wider = reconcile(schema, written, fromAvro(part, 'add')).schema
+    const wider = reconcile(schema, written).schema
     if (wider === schema) return schema
     checkColumns(written, this.#isMapped)
-    if (countColumns(wider) - countColumns(schema) > MAX_ADDED_BY_ONE_SCHEMA) throw tooManyAtOnce(MAX_ADDED_BY_ONE_SCHEMA)
+    if (countColumns(wider) - countColumns(schema) > MAX_ADDED_BY_ONE_SCHEMA)
+      throw tooManyAtOnce(MAX_ADDED_BY_ONE_SCHEMA)
     if (countColumns(wider) > MAX_COLUMNS) throw tooManyInAll()
     return wider
   }

@@ -154,14 +154,16 @@ export class Target {
     if (snapshot === undefined) return
     const schema = this.planned(snapshot, followed)
     const properties = mirrorProperties(this.#spec, snapshot.definition.configuration)
-    if (schema !== snapshot.schema || Object.keys(properties).length > 0) await this.define(snapshot, schema, properties)
+    if (schema !== snapshot.schema || Object.keys(properties).length > 0)
+      await this.define(snapshot, schema, properties)
   }
 
   /** Whether a table can be made of these columns before any record is read, so that readers find one. */
   #isEnough(schema: StructType, followed: StructType | undefined): boolean {
     const spec = this.#spec
     const { partitionBy = [] } = spec
-    if (schema.fields.length <= partitionBy.length || partitionBy.some((name) => fieldIndex(schema, name) < 0)) return false
+    if (schema.fields.length <= partitionBy.length || partitionBy.some((name) => fieldIndex(schema, name) < 0))
+      return false
     if (spec.schema || spec.follows) return Boolean(spec.schema ?? followed)
     const isKnown = (part: 'key' | 'value') => spec[part] === false || fixedColumns(spec, part) !== undefined
     return isKnown('key') && (spec.schemaMode !== 'validate' || isKnown('value'))
