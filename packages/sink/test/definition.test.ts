@@ -1,4 +1,4 @@
-import { codec, stream } from 'millrace'
+import { codec, createApp, stream } from 'millrace'
 import { deltaSink } from 'millrace/sink'
 import { expect, it } from 'vitest'
 
@@ -28,4 +28,39 @@ it.each([
   expect(() => deltaSink(source, options)).toThrow(
     expect.objectContaining({ code: 'INVALID_DEFINITION', message: expect.stringMatching(text) }),
   )
+})
+
+const latest = { location: 'y', key: 'id', orderBy: 'at' }
+
+it.each([
+  [{ latest: { ...latest, key: undefined } }, /lastBy.latest has no key/],
+  [{ latest: { ...latest, orderBy: [] } }, /orderBy must be a column name/],
+  [{ latest: { ...latest, key: ['id', 'id'] } }, /key must be .* different ones/],
+  [{ latest: { ...latest, startAt: 'latest' } }, /lastBy.latest: there is no option "startAt"/],
+  [{ latest: { ...latest, topics: { settings: { 'retention.ms': 5 } } } }, /must not set retention.ms/],
+  [{ latest: { ...latest, location: './x/' } }, /shares .* with another table/],
+  [{ latest, again: latest }, /lastBy.again shares y/],
+  [{ 'a b': latest }, /cannot name a last-by table/],
+  [{ latest }, /lastBy is for an append sink/, { mode: 'mirror' }],
+  [{ latest }, /too long to name topics/, { name: 'x'.repeat(190) }],
+])('refuses last-by tables that cannot work: %#', (lastBy, text, more = {}) => {
+  expect(() => deltaSink(clicks, { location: 'x', lastBy, ...more })).toThrow(
+    expect.objectContaining({ code: 'INVALID_DEFINITION', message: expect.stringMatching(text) }),
+  )
+})
+
+it("describes a last-by table's topics and ids", () => {
+  const app = createApp()
+  const lastBy = { latest: { ...latest, topics: { partitions: 5 } } }
+  app.processor(deltaSink(clicks, { location: 'x', name: 'web', lastBy }))
+  expect(app.describe()).toMatchObject({
+    topics: [
+      { name: 'clicks', access: ['read'], copartitionedWith: [] },
+      { name: 'web.latest-loop', kind: 'loop', access: ['read', 'write', 'delete'], partitions: 5 },
+      { name: 'web.latest-ranks', kind: 'table', access: ['read', 'write'], partitions: 5 },
+      { name: 'web.latest-rows', kind: 'table', access: ['read', 'write'], partitions: 5 },
+    ],
+    groupIds: ['web', 'web.latest', 'web.latest.mirror'],
+    transactionalIdPrefixes: ['web.latest-'],
+  })
 })

@@ -9,7 +9,12 @@ export function planGroup(graph: GroupGraph): WorkerPlan {
   const { name } = graph
   if (graph.inputs.length === 0) throw invalidGroup(name, 'it has no input. Run the value that .on(...) returns.')
   if (graph.loop && !graph.loopHandler) throw invalidGroup(name, 'it has a loop, but no handler. Add .onLoop(...).')
+  return planGraph(graph)
+}
 
+/** Also takes a group whose only input is its loop, which another part of the app then writes. */
+export function planGraph(graph: GroupGraph): WorkerPlan {
+  const { name } = graph
   const user = `group ${name}`
   const uses = (role: TopicUse['role'], topics: readonly (AnyTopic | undefined)[], copartitionSet?: string) =>
     topics.flatMap((definition): TopicUse[] => (definition ? [{ definition, user, role, copartitionSet }] : []))
