@@ -1,11 +1,13 @@
-import { rmSync } from 'node:fs'
+import { cpSync, rmSync } from 'node:fs'
 import { codec } from 'millrace'
+import { schemaRegistry } from 'millrace/avro'
 import { describe, expect, it, onTestFinished } from 'vitest'
-import { haveDeltaRs, readWithDeltaRs } from '../support/delta-rs.ts'
+import { startRegistry } from '../avro/registry-server.ts'
+import { askDeltaRs, haveDeltaRs, readWithDeltaRs } from '../support/delta-rs.ts'
 import { haveS3, startS3 } from '../support/s3.ts'
 import { tempFolder } from '../support/temp.ts'
 import { eventSink, modelOf, roundsOf } from './last-by-model.ts'
-import { columnsOf, commitsOf, expectRows, newStream, rig, upTo } from './support.ts'
+import { columnsOf, commitsOf, copyOf, expectRows, newStream, rig, upTo } from './support.ts'
 
 /** A sink with one last-by table, by `id` in the order of `v`. */
 function lastByRig(table = {}, sink = {}, source = newStream(undefined, { partitions: 1 })) {
@@ -136,17 +138,42 @@ describe.skipIf(!haveDeltaRs())('a last-by table', () => {
     ])
   })
 
-  it('waits for a codec to be prepared', async () => {
-    const known = new Set()
-    const prepared = {
-      encode: (value) => Buffer.from(JSON.stringify(value)),
-      needs: () => 'schema',
-      prepare: async ({ needs }) => needs.map((need) => known.add(need)),
-      decode: (bytes) => (known.has('schema') ? { ...JSON.parse(bytes), big: 2n ** 60n + 1n } : expect.unreachable()),
-    }
-    const { run, expectLatest } = lastByRig({}, {}, newStream(prepared))
-    await run(records({ id: 'a', v: 2 }, { id: 'a', v: 1 }))
-    await expectLatest([{ id: 'a', v: 2, big: 2n ** 60n + 1n }])
+  it('takes Avro from a registry, with its logical types', async () => {
+    const server = await startRegistry()
+    onTestFinished(() => server.close())
+    const fields = [
+      { name: 'id', type: 'long' },
+      { name: 'v', type: { type: 'long', logicalType: 'timestamp-micros' } },
+      { name: 'total', type: { type: 'bytes', logicalType: 'decimal', precision: 30, scale: 2 } },
+    ]
+    const codecWith = (options) => schemaRegistry({ url: server.url }).avro(options)
+    const source = newStream(codecWith({ schema: { type: 'record', name: 'Order', fields } }))
+    const { run, latest, expectLatest } = lastByRig({}, {}, source)
+    const newer = { id: 2n ** 60n + 1n, v: '2024-01-01T00:00:00.000002Z', total: '1234567890123456789012345678.91' }
+    await run(records(newer, { ...newer, v: '2024-01-01T00:00:00.000001Z', total: '1.00' }), { sink: false })
+    // This reader knows no schema until it has asked the registry.
+    await run([], { from: { ...source, value: codecWith({}) } })
+    await expectLatest([newer])
+    expect(columnsOf(latest)).toEqual({ id: 'long', v: 'timestamp', total: 'decimal(30,2)' })
+  })
+
+  it('replaces a row that was sent but never appended with what its record gives the next time', async () => {
+    const { run, location, expectRows, expectLatest } = lastByRig(
+      {},
+      { schema: { id: 'string', v: 'long', n: 'long' } },
+    )
+    await run(records({ id: 'a', v: 1 }), { sink: { transform: ({ value }) => ({ ...value, n: 0 }) } })
+    const before = copyOf(location)
+    await run(records({ id: 'a', v: 2 }), { sink: { transform: ({ value }) => ({ ...value, n: 1 }) } })
+    // As if the commit had failed after its rows were sent.
+    rmSync(location, { recursive: true })
+    cpSync(before, location, { recursive: true })
+    await run([], { sink: { transform: ({ value }) => ({ ...value, n: 2 }) } })
+    await expectRows([
+      { id: 'a', v: 1, n: 0 },
+      { id: 'a', v: 2, n: 2 },
+    ])
+    await expectLatest([{ id: 'a', v: 2, n: 2 }])
   })
 
   it.each([
@@ -242,10 +269,11 @@ describe.skipIf(!haveDeltaRs())('a last-by table', () => {
     const schema = { id: 'string', v: 'long', n: 'long' }
 
     it('is filled from the appended rows, as is a gap left by a run without it', async () => {
-      const { run, expectLatest } = lastByRig({ deleteWhen: (row) => row.n === 0 }, { schema }, newStream())
+      const { run, location, expectLatest } = lastByRig({ deleteWhen: (row) => row.n === 0 }, { schema }, newStream())
       const spread = (...values) => values.map((value, at) => [`k${at}`, value])
       await run(spread({ id: 'a', v: 2, n: 1 }, { id: 'a', v: 1, n: 2 }, { id: 'b', v: 1, n: 3 }), without)
       await run(spread({ id: 'b', v: 2, n: 0 }, { id: 'c', v: 1, n: 4 }), without)
+      await askDeltaRs({ op: 'optimize', location })
       await run()
       await expectLatest([
         { id: 'a', v: 2, n: 1 },
