@@ -41,7 +41,7 @@ export interface RowOptions<V = unknown, K = unknown> {
    * adds the columns that `schema` declares, or else evolves only a table whose columns it chose.
    */
   readonly schemaMode?: 'validate' | 'evolve'
-  /** What becomes of a field that has no column and gets none. By default its record is bad. */
+  /** Where the sink adds no columns, what becomes of a field that has none. By default its record is bad. */
   readonly unknownFields?: 'reject' | 'ignore'
   /** One column for the whole key, or `false` to leave it out. By default an object's fields are columns. */
   readonly key?: string | false

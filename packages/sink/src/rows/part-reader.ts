@@ -15,7 +15,7 @@ import { toPlain } from './plain.ts'
 export class PartReader {
   readonly codec: Codec<unknown>
   readonly isJson: boolean
-  /** Only JSON without a validator is sure to give no instance of a class. */
+  /** Avro, and JSON without a validator, are sure to give no instance of a class. */
   readonly isPlain: boolean
   readonly #part: 'key' | 'value'
   readonly #textStart: number
@@ -27,7 +27,7 @@ export class PartReader {
     this.codec = source[part]
     const description = this.codec.describe?.()
     this.isJson = description?.format === 'json'
-    this.isPlain = this.isJson && description?.schema === undefined
+    this.isPlain = this.isJson ? description?.schema === undefined : description?.format === 'avro'
     this.#part = part
     this.#textStart = description?.textStart ?? 0
     this.#sink = name

@@ -4,6 +4,7 @@ import type { SinkRecord } from '../options/rows.ts'
 import type { PartReader } from './part-reader.ts'
 
 const UNREAD = Symbol('unread')
+const LAZY_PARTS = ['key', 'value', 'headers'] as const
 
 /** The cursor's record for users' functions. Its parts are decoded when asked for, so one that is left out may be junk. */
 export class RecordView implements SinkRecord {
@@ -19,6 +20,7 @@ export class RecordView implements SinkRecord {
   #key: unknown = UNREAD
   #value: unknown = UNREAD
   #headers: RecordHeaders | undefined
+  #isHandedOut = false
 
   constructor(cursor: RecordCursor, keys: PartReader, values: PartReader, schema: StructType | undefined) {
     this.topic = cursor.fetched.topic
@@ -58,6 +60,9 @@ export class RecordView implements SinkRecord {
 
   /** Runs a user's function, and names it if it fails. */
   call<T>(what: string, run: () => T): T {
+    // A spread copies only an object's own properties, and would otherwise drop the value unseen.
+    if (!this.#isHandedOut) for (const [name, getter] of OWN_GETTERS) Object.defineProperty(this, name, getter)
+    this.#isHandedOut = true
     let result: T
     try {
       result = run()
@@ -75,3 +80,8 @@ export class RecordView implements SinkRecord {
     throw new MillraceError('INVALID_ARGUMENT', 'A record can be read only during the call that it was given to.')
   }
 }
+
+const OWN_GETTERS = LAZY_PARTS.map((name): [string, PropertyDescriptor] => [
+  name,
+  { ...Object.getOwnPropertyDescriptor(RecordView.prototype, name), enumerable: true },
+])

@@ -5,6 +5,7 @@ import type { SinkSpec } from '../options/spec.ts'
 import { addsFields } from '../table/properties.ts'
 import type { CodecColumns, ColumnsOfRecord } from './codec-columns.ts'
 import { Inference, isBlank } from './infer.ts'
+import { KEY_COLUMN } from './names.ts'
 import { fromAvro, listDifferences, reconcile } from './reconcile.ts'
 import { unknownFieldSearch } from './unknown-fields.ts'
 
@@ -38,7 +39,9 @@ export function unknownFieldCheck(
     if (evolves) new Inference(table.mappingMode !== 'none').add(table.schema, [current])
     const advice = evolves
       ? 'Declare it in the schema, or list it in ignoreColumns'
-      : "Add it to the sink's schema option, list it in ignoreColumns, or set schemaMode: 'evolve'"
+      : path === KEY_COLUMN
+        ? 'Add it, name another column in the option key, or set key: false'
+        : "Add it to the sink's schema option, list it in ignoreColumns, or set schemaMode: 'evolve'"
     throw new Error(`the table has no column ${preview(path)} for ${preview(value)}. ${advice}`)
   })
   return (row) => {

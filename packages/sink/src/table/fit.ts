@@ -75,16 +75,16 @@ class Fitting {
     const misfits = new Set<string>()
     let proposal = this.blank()
     for (let round = 1; ; round++) {
-      const taken = new Set<string>()
+      const skipped = new Set(misfits)
+      const isLeft = (cursor: RecordCursor) => skipped.size === 0 || !skipped.has(placeOf(cursor))
       await each((cursor) => {
-        const place = placeOf(cursor)
-        if (!misfits.has(place) && this.#passes(cursor, (record) => proposal.add(record))) taken.add(place)
+        if (isLeft(cursor) && !this.#passes(cursor, (record) => proposal.add(record))) skipped.add(placeOf(cursor))
       })
       if (round > MAX_ROUNDS || !this.#asksForMore(proposal)) break
       const before = misfits.size
       const check = this.#checkFor(proposal)
       await each((cursor) => {
-        if (taken.has(placeOf(cursor)) && !this.#passes(cursor, check)) misfits.add(placeOf(cursor))
+        if (isLeft(cursor) && !this.#passes(cursor, check)) misfits.add(placeOf(cursor))
       })
       if (misfits.size === before) break
       proposal = this.blank()

@@ -1,6 +1,6 @@
-import { messageOf, type RecordCursor } from '#core'
+import { messageOf, preview, type RecordCursor } from '#core'
 import type { Row, StructType } from '#delta'
-import { field, fieldIndex, type Snapshot, struct } from '#delta/internal'
+import { field, fieldIndex, isRecord, type Snapshot, struct } from '#delta/internal'
 import type { SinkParts } from '../mode.ts'
 import { type CodecColumns, type ColumnsOfRecord, untransformedColumns } from '../rows/codec-columns.ts'
 import { Inference } from '../rows/infer.ts'
@@ -21,13 +21,17 @@ import { addsFields } from './properties.ts'
 /** For a table that must be made, to hold offsets, before anything is known that could be a column. */
 const PLACEHOLDER = '_placeholder'
 
+const CHANGE_FEED_COLUMNS = ['_change_type', '_commit_version', '_commit_timestamp']
+
 /** The columns, and a mirror's key columns, that some records ask of the table. */
 export class Proposal {
   hasRows = false
   readonly keyNames = new Set<string>()
   readonly #parts: SinkParts
+  readonly #snapshot: Snapshot | undefined
   readonly #columns: Columns | undefined
   readonly #isMapped: boolean
+  readonly #hasChangeFeed: boolean
   readonly #inference: Inference | undefined
   readonly #merged = new Set<CodecColumns>()
   readonly #untransformed: ColumnsOfRecord | undefined
@@ -36,7 +40,9 @@ export class Proposal {
   constructor(parts: SinkParts, snapshot: Snapshot | undefined, planned: StructType) {
     const { spec } = parts
     this.#parts = parts
+    this.#snapshot = snapshot
     this.#schema = planned
+    this.#hasChangeFeed = spec.changeFeed || snapshot?.definition.changeFeed === true
     this.#untransformed = untransformedColumns(spec)
     // Any new column may turn out to be a decimal.
     this.#columns = snapshot && { schema: snapshot.schema, hasDecimals: true }
@@ -53,6 +59,7 @@ export class Proposal {
       const names = Object.keys(key)
       if (this.#inference) {
         for (const name of names) if (!this.keyNames.has(name)) checkColumnName(name, this.#isMapped)
+        for (const row of [key, ...rows]) this.#checkTopLevel(row)
         const written = shaper.writerColumns?.(cursor).filter((each) => !this.#merged.has(each)) ?? []
         const described = [...written.map((each) => each.schema), ...this.#passedThrough(cursor, rows)]
         const schema = described.reduce((wider, each) => this.#withDescribed(wider, each), this.#schema)
@@ -79,6 +86,25 @@ export class Proposal {
     return schema.fields.length > partitionBy.length ? schema : withColumns(schema, [PLACEHOLDER])
   }
 
+  /** What Delta would refuse of the whole table is here one record's fault. */
+  #checkTopLevel(row: Row): void {
+    const { partitionBy = [] } = this.#parts.spec
+    for (const name in row) {
+      const value = row[name]
+      if (value === null || value === undefined) continue
+      const folded = name.toLowerCase()
+      if (this.#hasChangeFeed && CHANGE_FEED_COLUMNS.includes(folded)) {
+        throw new Error(`its field "${name}" has a name that the change feed needs. List it in ignoreColumns`)
+      }
+      const column = partitionBy.find((each) => each.toLowerCase() === folded)
+      if (column === undefined) continue
+      if (column !== name) throw new Error(`its field "${name}" differs in case from the partition column "${column}"`)
+      if (Array.isArray(value) || value instanceof Map || isRecord(value)) {
+        throw new Error(`the partition column "${name}" cannot hold ${preview(value)}, which is not a single value`)
+      }
+    }
+  }
+
   #passedThrough(cursor: RecordCursor, rows: readonly Row[]): StructType[] {
     const [columns] = this.#untransformed?.(cursor) ?? []
     if (columns === undefined) return []
@@ -92,6 +118,12 @@ export class Proposal {
     const wider = reconcile(schema, written).schema
     if (wider === schema) return schema
     checkColumns(written, this.#isMapped)
+    // Refuses two spellings of one name, and names that a change feed needs.
+    this.#parts.target.definitionWith(
+      this.#snapshot,
+      withColumns(wider, [...(this.#parts.spec.partitionBy ?? []), PLACEHOLDER]),
+      {},
+    )
     if (countColumns(wider) - countColumns(schema) > MAX_ADDED_BY_ONE_SCHEMA)
       throw tooManyAtOnce(MAX_ADDED_BY_ONE_SCHEMA)
     if (countColumns(wider) > MAX_COLUMNS) throw tooManyInAll()
