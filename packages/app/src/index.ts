@@ -6,6 +6,7 @@ export type {
   Codec,
   Context,
   ContextOf,
+  DrainOptions,
   EmitOptions,
   Emitter,
   ErrorCode,

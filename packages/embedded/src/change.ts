@@ -1,4 +1,4 @@
-import type { Position, TopicPartition, TopicSettings } from '#core'
+import type { NotedPosition, Position, TopicPartition, TopicSettings } from '#core'
 
 export interface TopicDescription {
   readonly name: string
@@ -18,10 +18,10 @@ export interface Append extends TopicPartition {
 export interface Change {
   readonly create?: TopicDescription
   readonly appends?: readonly Append[]
-  readonly commit?: { readonly group: string; readonly offsets: readonly Position[] }
+  readonly commit?: { readonly group: string; readonly offsets: readonly NotedPosition[] }
   readonly trims?: readonly Position[]
 }
 
 /** Leaves out whatever else the caller's objects carry, since changes are stored. */
-export const barePositions = (positions: readonly Position[]): Position[] =>
-  positions.map(({ topic, partition, offset }) => ({ topic, partition, offset }))
+export const barePositions = (positions: readonly NotedPosition[]): NotedPosition[] =>
+  positions.map(({ topic, partition, offset, note }) => ({ topic, partition, offset, ...(note && { note }) }))

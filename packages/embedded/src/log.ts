@@ -114,10 +114,14 @@ class EmbeddedLog implements Log {
     return partitions.map((partition) => offsets?.get(partitionKey(partition))?.offset)
   }
 
-  /** None are kept: this log has no replicas, and its topics cannot be deleted. */
-  async commitNotes(_group: string, partitions: readonly TopicPartition[], signal?: AbortSignal): Promise<string[]> {
-    this.#life.check(signal)
-    return partitions.map(() => '')
+  async offsetsAt(time: number, partitions: readonly TopicPartition[], signal?: AbortSignal): Promise<(number | undefined)[]> {
+    const state = await this.#settled(signal)
+    return Promise.all(partitions.map((partition) => state.partition(partition).offsetAt(time, signal)))
+  }
+
+  async commitNotes(group: string, partitions: readonly TopicPartition[], signal?: AbortSignal): Promise<string[]> {
+    const offsets = (await this.#settled(signal)).offsets.get(group)
+    return partitions.map((partition) => offsets?.get(partitionKey(partition))?.note ?? '')
   }
 
   async clusterId(signal?: AbortSignal): Promise<string> {

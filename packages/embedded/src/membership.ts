@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import { asMillraceError, type GroupRequest, type Lease, type Membership, MillraceError, type Position } from '#core'
+import { asMillraceError, type GroupRequest, type Lease, type Membership, MillraceError, type NotedPosition } from '#core'
 import { barePositions, type Change } from './change.ts'
 import type { Lifetime } from './lifetime.ts'
 import type { Core } from './producers.ts'
@@ -28,11 +28,11 @@ export class EmbeddedLease implements Lease {
     return this.#endedAt ?? Date.now()
   }
 
-  async commitOffsets(offsets: readonly Position[]): Promise<void> {
+  async commitOffsets(offsets: readonly NotedPosition[]): Promise<void> {
     await this.#core.committer.commit({ commit: this.checkedCommit(offsets) })
   }
 
-  checkedCommit(offsets: readonly Position[]): Change['commit'] {
+  checkedCommit(offsets: readonly NotedPosition[]): Change['commit'] {
     const group = this.#group
     if (this.lost) {
       throw new MillraceError('COMMIT_INTERRUPTED', `This instance is no longer a member of group ${group}.`, { group })

@@ -1,7 +1,10 @@
+import { RecordCursor } from '#core'
 import { firstIndex, StoredBatch } from './batch.ts'
 import type { Append } from './change.ts'
 import type { Segment } from './disk/segment.ts'
 import type { Policy } from './settings.ts'
+
+const SCAN_BYTES = 1024 * 1024
 
 export interface Slice {
   readonly batches: readonly StoredBatch[]
@@ -59,6 +62,19 @@ export class Partition {
         if (this.segments.includes(segment)) throw error
       }
     }
+  }
+
+  /** There is no index of times, so it reads from the start. */
+  async offsetAt(time: number, signal?: AbortSignal): Promise<number | undefined> {
+    const { topic, partition, end } = this
+    for (let offset = this.start; offset < end; ) {
+      signal?.throwIfAborted()
+      const slice = await this.read(offset, SCAN_BYTES)
+      const cursor = new RecordCursor({ topic, partition, offset, ...slice, highWatermark: end, bytes: 0 })
+      while (cursor.next()) if (cursor.timestamp >= time) return cursor.offset
+      offset = slice.nextOffset
+    }
+    return undefined
   }
 
   #readTail(offset: number, maxBytes: number): Slice {

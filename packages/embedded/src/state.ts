@@ -1,4 +1,4 @@
-import { MillraceError, type Position, type TopicPartition } from '#core'
+import { MillraceError, type NotedPosition, type TopicPartition } from '#core'
 import type { Change, TopicDescription } from './change.ts'
 import { Partition } from './partition.ts'
 import { policyOf } from './settings.ts'
@@ -14,7 +14,7 @@ export const partitionKey = ({ topic, partition }: TopicPartition): string => `$
 export class LogState {
   readonly topics = new Map<string, Topic>()
   /** By group, then by `partitionKey`. */
-  readonly offsets = new Map<string, Map<string, Position>>()
+  readonly offsets = new Map<string, Map<string, NotedPosition>>()
 
   topic(topic: string): Topic {
     const found = this.topics.get(topic)
@@ -40,7 +40,7 @@ export class LogState {
       this.topics.set(create.name, { description: create, partitions })
     }
     if (commit) {
-      const offsets = this.offsets.get(commit.group) ?? new Map<string, Position>()
+      const offsets = this.offsets.get(commit.group) ?? new Map<string, NotedPosition>()
       for (const position of commit.offsets) offsets.set(partitionKey(position), position)
       this.offsets.set(commit.group, offsets)
     }

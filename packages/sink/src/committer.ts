@@ -1,27 +1,45 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import { backoffMs, childController, delay, hasCode, ignore, messageOf } from '#core'
+import { childController, ignore, sum } from '#core'
 import type { Snapshot } from '#delta/internal'
+import type { DeadLetters } from './dead-letters/dead-letters.ts'
+import { Rejects, RejectsFull } from './dead-letters/rejects.ts'
+import { withoutDeadLetters } from './dead-letters/without.ts'
 import { Draft } from './draft.ts'
-import { isAboutRecord, isDeltaError, isLostRace } from './errors.ts'
+import { isAboutRecord, sinkFailed } from './errors.ts'
 import type { Mode, SinkParts } from './mode.ts'
-import type { Cut, SinkPartition } from './partition.ts'
+import { type Cut, restart, type SinkPartition } from './partition.ts'
+import type { Reporter } from './reporter.ts'
+import type { Retry } from './retry.ts'
+import type { Pins } from './start/pins.ts'
 import { fitTable } from './table/fit.ts'
 
-/** With the back-off, storage may be away for about half a minute. */
-const STORAGE_ATTEMPTS = 8
+/** What the worker shares with those who write for it. */
+export interface Crew {
+  readonly mode: Mode
+  readonly reporter: Reporter
+  readonly retry: Retry
+  readonly pins: Pins
+  readonly deadLetters: DeadLetters | undefined
+}
+
+/** What the attempts at one commit share. */
+interface Flush {
+  readonly began: number
+  /** The table as it was when no change to it would take the bad records. */
+  unfit?: Snapshot['definition']
+}
 
 /** Makes the sink's commits, one at a time, each on the condition that its partitions stand where it believes. */
 export class Committer {
-  readonly counts = { records: 0, commits: 0, rowsWritten: 0, filesWritten: 0, conflicts: 0 }
   readonly #parts: SinkParts
-  readonly #mode: Mode
+  readonly #crew: Crew
   #turn: Promise<unknown> = Promise.resolve()
   #landing: Promise<unknown> = Promise.resolve()
 
-  constructor(parts: SinkParts, mode: Mode) {
+  constructor(parts: SinkParts, crew: Crew) {
     this.#parts = parts
-    this.#mode = mode
-    mode.attach?.((work) => this.#inTurn(work))
+    this.#crew = crew
+    crew.mode.attach?.((work) => this.#inTurn(work))
   }
 
   /** Moves the position of each cut that is committed. A partition that is lost meanwhile is left out. */
@@ -29,11 +47,12 @@ export class Committer {
     for (const { owner, records, lastOffset } of cuts) if (lastOffset === undefined) owner.position = records.nextOffset
     const unwritten = () => cuts.filter(({ owner, records }) => owner.isLive && owner.position !== records.nextOffset)
     if (unwritten().length === 0) return Promise.resolve()
+    const flush: Flush = { began: performance.now() }
     return this.#inTurn(async () => {
       for (let left = unwritten(); left.length > 0; left = unwritten()) {
         const scope = childController(...left.map(({ owner }) => owner.life.signal))
         try {
-          await this.retrying(scope.signal, () => this.#write(left, scope.signal))
+          await this.#crew.retry(scope.signal, () => this.#write(left.map(withoutDeadLetters), flush, scope.signal))
         } catch (error) {
           if (!scope.signal.aborted) throw error
         } finally {
@@ -45,52 +64,24 @@ export class Committer {
 
   repair(owner: SinkPartition, assignment: AbortSignal): Promise<void> {
     const { target } = this.#parts
+    const { mode, reporter, retry } = this.#crew
     const scope = childController(assignment, owner.life.signal)
+    const began = performance.now()
     const attempt = async () => {
       const snapshot = await target.latest()
       if (snapshot === undefined) return
       // No record has been taken yet, so the repair can follow whatever a former owner has committed meanwhile.
       owner.written = target.marks.offset(snapshot, owner.partition)
-      await this.#draft(snapshot, [owner], scope.signal, async (draft) => this.#mode.repair?.(draft, owner.partition))
-    }
-    return this.#inTurn(() => this.retrying(scope.signal, attempt)).finally(() => scope.abort())
-  }
-
-  /**
-   * Repeats work that lost a race, and for a while work that storage failed. That is safe after an unknown outcome
-   * too: if the commit was made, the next attempt finds other offsets than it expects.
-   */
-  async retrying<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-    const { spec, host } = this.#parts
-    for (let races = 0, failures = 0; ; ) {
-      signal.throwIfAborted()
+      const draft = new Draft(snapshot, target.transaction(snapshot, [owner]), scope.signal)
       try {
-        return await work()
-      } catch (error) {
-        signal.throwIfAborted()
-        if (isLostRace(error)) {
-          this.counts.conflicts++
-          await delay(Math.random() * backoffMs(races++, 5, 2000), signal)
-          continue
-        }
-        // A file goes missing when it is compacted and vacuumed under us. A damaged index starts empty next time.
-        const mayPass =
-          isDeltaError(error, 'STORAGE', 'FILE_MISSING', 'COMMIT_UNKNOWN') || hasCode(error, 'STORE_DAMAGED')
-        if (!mayPass || ++failures === STORAGE_ATTEMPTS) throw error
-        host.runtime.logger.warn(
-          { sink: spec.name, reason: messageOf(error) },
-          'Writing to Delta failed, and is retried.',
-        )
-        await delay(backoffMs(failures, 125, 16_000), signal)
+        if (!(await mode.repair?.(draft, owner.partition))) return
+        await draft.finishFiles()
+        reporter.committed((await this.#land(draft, [owner])).version, draft, [], 0, began)
+      } finally {
+        await draft.discard()
       }
     }
-  }
-
-  /** Drops what waits for a partition, and has it taken over afresh. */
-  restart(owner: SinkPartition, reason: string): void {
-    if (!owner.isLive) return
-    owner.life.abort()
-    this.#parts.host.restart(reason, [owner.partition])
+    return this.#inTurn(() => retry(scope.signal, attempt)).finally(() => scope.abort())
   }
 
   /** Resolves once no commit is on its way to storage. */
@@ -99,69 +90,97 @@ export class Committer {
   }
 
   close(): Promise<void> {
-    return this.#inTurn(async () => this.#mode.close?.())
+    return this.#inTurn(async () => this.#crew.mode.close?.())
   }
 
-  async #write(cuts: readonly Cut[], signal: AbortSignal): Promise<void> {
-    const { target } = this.#parts
-    const snapshot = await target.latest()
-    for (const { owner } of cuts) {
-      if (target.marks.offset(snapshot, owner.partition) === owner.written) continue
-      this.restart(owner, 'the Delta table has another offset for it than its buffer started from')
-    }
-    signal.throwIfAborted()
-    const pace = { pause: () => nextTurn().then(() => signal.throwIfAborted()) }
-    if (snapshot === undefined) {
-      await fitTable(this.#parts, snapshot, cuts, pace)
-      return
-    }
+  /** Returns without moving the cuts' positions when it has only cleared the way for the next attempt. */
+  async #write(cuts: readonly Cut[], flush: Flush, signal: AbortSignal): Promise<void> {
+    const { spec, target } = this.#parts
+    const { mode, deadLetters, reporter } = this.#crew
     const owners = cuts.map(({ owner }) => owner)
-    let committed: Snapshot | undefined
-    try {
-      committed = await this.#draft(snapshot, owners, signal, async (draft) => {
-        await this.#mode.write(draft, cuts)
-        await this.#mode.beforeCommit?.(draft, cuts)
-        for (const cut of cuts) target.marks.advance(draft.transaction, cut)
-        return true
-      })
-    } catch (error) {
-      if (isAboutRecord(error) && (await fitTable(this.#parts, snapshot, cuts, pace))) return
-      throw error
+    const snapshot = await this.#followOn(owners, signal)
+    if (snapshot === undefined) return this.#create(cuts, signal)
+
+    const rejects = deadLetters && new Rejects(spec.name)
+    const draft = new Draft(snapshot, target.transaction(snapshot, owners), signal, rejects)
+    const changesTable = async () => {
+      if (flush.unfit !== snapshot.definition && (await fitTable(this.#parts, snapshot, cuts, paceOf(signal)))) return true
+      flush.unfit = snapshot.definition
+      return false
     }
-    for (const { owner, records, lastOffset, count } of cuts) {
-      this.counts.records += count
+    let committed: Snapshot
+    try {
+      const failure = await mode.write(draft, cuts).then(() => undefined, (error: unknown) => ({ error }))
+      const isFull = failure?.error instanceof RejectsFull
+      if (failure && !isFull) {
+        if (isAboutRecord(failure.error) && (await changesTable())) return
+        throw failure.error
+      }
+      if (rejects?.letters.length) {
+        if (await changesTable()) return
+        await this.#sendDeadLetters(rejects, owners, signal)
+        if (isFull) return
+      }
+      await mode.beforeCommit?.(draft, cuts)
+      for (const cut of cuts) target.marks.advance(draft.transaction, cut)
+      await draft.finishFiles()
+      committed = await this.#land(draft, owners)
+    } finally {
+      await draft.discard()
+    }
+    for (const { owner, records, lastOffset } of cuts) {
       owner.written = lastOffset
       owner.position = records.nextOffset
     }
+    const passed = deadLetters ? sum(await Promise.all(owners.map((owner) => deadLetters.passed(owner)))) : 0
+    reporter.committed(committed.version, draft, cuts, passed, flush.began)
     const partitions = owners.map(({ partition }) => partition)
     // Whatever fails here is met again by the next write, which can retry it.
-    if (committed) await this.#mode.committed?.(committed, partitions, signal).catch(ignore)
+    await mode.committed?.(committed, partitions, signal).catch(ignore)
   }
 
-  /** `fill` tells whether there is anything to commit. */
-  async #draft(
-    snapshot: Snapshot,
-    owners: readonly SinkPartition[],
-    signal: AbortSignal,
-    fill: (draft: Draft) => Promise<boolean | undefined>,
-  ): Promise<Snapshot | undefined> {
-    const { spec, target } = this.#parts
-    const draft = new Draft(snapshot, target.transaction(snapshot, owners), signal)
-    try {
-      if (!(await fill(draft))) return undefined
-      await draft.finishFiles()
-      for (const owner of owners) if (owner.lease.lost) owner.life.abort()
-      const landing = draft.commit({ sink: spec.name, mode: spec.mode, topic: spec.source.name })
-      this.#landing = landing.catch(ignore)
-      const committed = await landing
-      this.counts.commits++
-      this.counts.rowsWritten += draft.counts.rowsWritten
-      this.counts.filesWritten += draft.counts.filesWritten
-      return committed
-    } catch (error) {
-      await draft.discard()
-      throw error
+  /** The table's latest version, if these partitions still stand in it where their owners believe. */
+  async #followOn(owners: readonly SinkPartition[], signal: AbortSignal): Promise<Snapshot | undefined> {
+    const { host, target } = this.#parts
+    const snapshot = await target.latest()
+    for (const owner of owners) {
+      if (target.marks.offset(snapshot, owner.partition) === owner.written) continue
+      restart(host, owner, 'the Delta table has another offset for it than its buffer started from')
     }
+    signal.throwIfAborted()
+    return snapshot
+  }
+
+  async #create(cuts: readonly Cut[], signal: AbortSignal): Promise<void> {
+    if (cuts.some(({ count }) => count > 0)) {
+      if (await fitTable(this.#parts, undefined, cuts, paceOf(signal))) return
+      throw sinkFailed(this.#parts.spec, 'there is no table, and these records give it no columns. Declare a schema.')
+    }
+    // Markers alone must not choose the table's columns.
+    for (const { owner, records } of cuts) {
+      await this.#crew.pins.pin(owner, { offset: records.nextOffset, origin: owner.origin }, undefined)
+      owner.position = records.nextOffset
+    }
+  }
+
+  async #sendDeadLetters({ letters }: Rejects, owners: readonly SinkPartition[], signal: AbortSignal): Promise<void> {
+    const { deadLetters, reporter } = this.#crew
+    // Writing took a while, in which an heir may have made rows of these records.
+    await this.#followOn(owners, signal)
+    await this.#track(owners, async () => deadLetters?.send(letters, owners, signal))
+    reporter.counts.deadLetters += letters.length
+  }
+
+  #land(draft: Draft, owners: readonly SinkPartition[]): Promise<Snapshot> {
+    const { name, mode, source } = this.#parts.spec
+    return this.#track(owners, () => draft.commit({ sink: name, mode, topic: source.name }))
+  }
+
+  #track<T>(owners: readonly SinkPartition[], commit: () => Promise<T>): Promise<T> {
+    for (const owner of owners) if (owner.lease.lost) owner.life.abort()
+    const landing = commit()
+    this.#landing = landing.catch(ignore)
+    return landing
   }
 
   #inTurn<T>(work: () => Promise<T>): Promise<T> {
@@ -170,3 +189,5 @@ export class Committer {
     return done
   }
 }
+
+const paceOf = (signal: AbortSignal) => ({ pause: () => nextTurn().then(() => signal.throwIfAborted()) })

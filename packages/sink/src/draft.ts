@@ -24,6 +24,8 @@ export class Draft implements Pace {
   readonly signal: AbortSignal
   readonly counts = { rowsWritten: 0, filesWritten: 0 }
   readonly fileSizes: number[] = []
+  readonly times = { writeMs: 0, commitMs: 0 }
+  readonly #began = performance.now()
   readonly #rejects: Rejects | undefined
   readonly #writers: DataWriter[] = []
   readonly #changeWriters = new Set<DataWriter>()
@@ -81,8 +83,11 @@ export class Draft implements Pace {
     this.signal.throwIfAborted()
     this.#mayBeCommitted = true
     const metrics = { numOutputRows: this.counts.rowsWritten, numAddedFiles: this.counts.filesWritten }
+    const written = performance.now()
     try {
-      return await this.transaction.commit({ operation: 'STREAMING UPDATE', parameters, metrics })
+      const committed = await this.transaction.commit({ operation: 'STREAMING UPDATE', parameters, metrics, maintain: false })
+      Object.assign(this.times, { writeMs: written - this.#began, commitMs: performance.now() - written })
+      return committed
     } catch (error) {
       this.#mayBeCommitted = !isDeltaError(error, 'CONFLICT', 'TXN_MISMATCH')
       throw error

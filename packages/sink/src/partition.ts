@@ -1,4 +1,4 @@
-import { childController, type Fetched, type Lease, type RecordBatch, RecordCursor } from '#core'
+import { childController, type Fetched, type Lease, type RecordBatch, RecordCursor, type SinkProgress, type WorkerHost } from '#core'
 
 /** Roughly what the objects around a waiting batch take. */
 const BATCH_OVERHEAD_BYTES = 300
@@ -22,6 +22,8 @@ export interface Cut {
   /** `undefined` when only the position moved. */
   readonly lastOffset: number | undefined
   readonly caughtUpAt: number
+  /** The earliest timestamp; infinite if there is none. */
+  readonly oldest: number
 }
 
 export async function eachRecord(records: Fetched, pace: Pace, visit: (cursor: RecordCursor) => void): Promise<void> {
@@ -34,6 +36,13 @@ export async function eachRecord(records: Fetched, pace: Pace, visit: (cursor: R
     count = bytes = 0
     await pace.pause()
   }
+}
+
+/** Drops what waits for a partition, and has it taken over afresh. */
+export function restart(host: WorkerHost, owner: SinkPartition, reason: string): void {
+  if (!owner.isLive) return
+  owner.life.abort()
+  host.restart(reason, [owner.partition])
 }
 
 /**
@@ -52,6 +61,14 @@ export class SinkPartition {
   position: number | undefined
   /** The position as the group last heard it. */
   announced: number | undefined
+  /** The high watermark, as last heard. */
+  end = 0
+  /** Of the start that was pinned for it. */
+  origin = 0
+  /** Of its last dead letters. */
+  receipt: number | undefined
+  /** The offsets past `written` that are dead letters already. */
+  deadLettered = new Set<number>()
   /** When the records taken so far last reached the partition's end. */
   caughtUpAt = 0
   /** Set once a mirror may have missed a tombstone. */
@@ -64,6 +81,7 @@ export class SinkPartition {
   #from = 0
   #next = 0
   #lastOffset: number | undefined
+  #oldest = Number.POSITIVE_INFINITY
   /** A high watermark seen at some time. Reaching it is being caught up as of then, even if the topic never rests. */
   #chasing: { offset: number; at: number } | undefined
 
@@ -82,6 +100,12 @@ export class SinkPartition {
     return this.#next > this.#from
   }
 
+  get progress(): SinkProgress {
+    const { partition, position = 0 } = this
+    const end = Math.max(this.end, this.#next)
+    return { partition, taken: this.#next, position, end, lag: end - position }
+  }
+
   startAt(offset: number): void {
     this.position = this.#from = this.#next = offset
   }
@@ -97,6 +121,7 @@ export class SinkPartition {
       this.rows++
       this.#lastOffset = cursor.offset
       this.#next = cursor.offset + 1
+      if (cursor.timestamp < this.#oldest && cursor.timestamp >= 0) this.#oldest = cursor.timestamp
     }
     if (this.rows === before) return
     this.#batches.push(kept)
@@ -114,12 +139,15 @@ export class SinkPartition {
     if (nextOffset < highWatermark) this.#chasing ??= { offset: highWatermark, at: heardAt }
   }
 
-  cut(): Cut {
+  /** With `passesMarkers` the table's offset also moves over those after the last record. */
+  cut(passesMarkers: boolean): Cut {
     const { topic, partition, bytes } = this
     const caughtUpAt = this.needsRepair ? NEEDS_REPAIR : this.caughtUpAt
     const range = { offset: this.#from, nextOffset: this.#next, highWatermark: this.#next }
     const records = { topic, partition, ...range, batches: this.#batches, bytes }
-    const cut = { owner: this, records, count: this.rows, lastOffset: this.#lastOffset, caughtUpAt }
+    const lastOffset = passesMarkers && this.hasMoved ? this.#next - 1 : this.#lastOffset
+    const cut = { owner: this, records, count: this.rows, lastOffset, caughtUpAt, oldest: this.#oldest }
+    this.#oldest = Number.POSITIVE_INFINITY
     this.#batches = []
     this.#from = this.#next
     this.#lastOffset = undefined

@@ -1,15 +1,20 @@
-import type { PartitionWorker, WorkerHost, WorkerPlan } from '#core'
+import type { PartitionWorker, TopicUse, WorkerHost, WorkerPlan } from '#core'
 import { asSinkError } from './errors.ts'
 import type { SinkSpec } from './options/spec.ts'
 
 /** What an app must know to run one sink. */
 export function planSink(spec: SinkSpec, open: (host: WorkerHost) => Promise<PartitionWorker>): WorkerPlan {
+  const { name, source, consumerGroup, takes, deadLetters } = spec
+  const user = `sink ${name}`
+  const written: TopicUse[] = deadLetters && 'topic' in deadLetters ? [{ definition: deadLetters.topic, user, role: 'write' }] : []
   return {
     kind: 'sink',
-    name: spec.name,
-    inputs: [spec.source],
-    topics: [{ definition: spec.source, user: `sink ${spec.name}`, role: 'read' }],
-    transactional: false,
+    name,
+    consumerGroup,
+    ...(takes && { takes }),
+    inputs: [source],
+    topics: [{ definition: source, user, role: 'read' }, ...written],
+    transactional: written.length > 0,
     offsetReset: 'error',
     open: (host) => open(host).catch((error) => Promise.reject(asSinkError(spec, error))),
   }

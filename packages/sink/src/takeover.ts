@@ -1,7 +1,9 @@
 import { at, MillraceError } from '#core'
-import type { Committer } from './committer.ts'
+import type { Committer, Crew } from './committer.ts'
 import type { SinkParts } from './mode.ts'
 import { NEEDS_REPAIR, type SinkPartition } from './partition.ts'
+import { chooseStart, type Standing } from './start/choice.ts'
+import { isOwnNote, readGroupOffset } from './start/group-offsets.ts'
 
 /** An idle reader hears from the log about once a second, so a shorter absence than this cannot be told from none. */
 const SHORTEST_ABSENCE_MS = 10_000
@@ -16,48 +18,68 @@ export function missedTombstones(parts: SinkParts, caughtUpAt: number, now: numb
   return mirrorsTable(parts) && now - caughtUpAt > Math.max(tombstoneMs(parts), SHORTEST_ABSENCE_MS)
 }
 
-/** Finds in the Delta log where a partition stands, and gives the offset to go on from. */
-export async function takeOver(
-  parts: SinkParts,
-  committer: Committer,
-  owner: SinkPartition,
-  signal: AbortSignal,
-): Promise<number> {
-  const { spec, host, target } = parts
-  const { log, logger } = host.runtime
-  const place = { topic: owner.topic, partition: owner.partition }
-  const snapshot = await committer.retrying(signal, () => target.latest())
-  const now = Date.now()
-  const [starts, ends] = await Promise.all([log.startOffsets([place], signal), log.highWatermarks([place], signal)])
-  const [start, end] = [at(starts, 0), at(ends, 0)]
-  owner.written = target.marks.offset(snapshot, owner.partition)
-  owner.caughtUpAt = now
-  if (owner.written === undefined || owner.written < 0) return start
+/** Finds where a partition stands, and gives the offset to go on from. */
+export async function takeOver(parts: SinkParts, crew: Crew, committer: Committer, owner: SinkPartition, signal: AbortSignal): Promise<number> {
+  const { spec, target } = parts
+  const { standing, next } = await crew.retry(signal, () => findStart(parts, crew, owner, signal))
+  const { start, end, snapshot } = standing
+  // A mirror that is being rebuilt takes whatever the topic has.
+  if (next === undefined || (spec.mode === 'mirror' && owner.written === -1)) return start
+  if (next > end) throw outOfRange(parts, standing, next, `the partition now ends before that, at ${end}`)
 
-  const next = owner.written + 1
-  const outOfRange = (problem: string) => {
-    const remedy =
-      spec.mode === 'mirror' ? 'Delete the Delta table to rebuild it' : 'Give the sink another name to go on'
-    const message = `Sink ${spec.name} has written ${owner.topic} partition ${owner.partition} up to offset ${owner.written}, but ${problem}. ${remedy} from the topic's first record.`
-    return new MillraceError('OFFSET_OUT_OF_RANGE', message, { group: spec.name, ...place, offset: next })
-  }
-  if (next > end) throw outOfRange(`the partition now ends before that, at ${end}`)
-
-  if (mirrorsTable(parts)) {
+  if (!mirrorsTable(parts)) {
+    if (next < start) requireOnlyMarkersLost(parts, standing, next)
+  } else if (owner.written !== undefined) {
     const caughtUpAt = target.marks.caughtUpAt(snapshot, owner.partition)
-    const wasAway = next < end && now - caughtUpAt > tombstoneMs(parts)
+    const wasAway = next < end && owner.caughtUpAt - caughtUpAt > tombstoneMs(parts)
     if (wasAway || next < start || caughtUpAt === NEEDS_REPAIR) await committer.repair(owner, signal)
     else if (next < end) owner.caughtUpAt = caughtUpAt
-  } else if (next < start) {
-    // The table's offset is that of a row. Only the group's says that markers alone came after it.
-    const [passed = 0] = await log.committedOffsets(spec.name, [place], signal)
-    if (passed < start)
-      throw outOfRange(`offsets ${Math.max(next, passed)} to ${start - 1} were deleted before it read them`)
-    logger.warn(
-      { sink: spec.name, ...place, from: next, to: start - 1 },
-      "These offsets have left the topic. The sink's group had passed them without a row, so it goes on. If the Delta table was restored from a backup, it lacks them.",
-    )
   }
   // A repair may have found a later commit of the former owner.
-  return Math.max(owner.written + 1, start)
+  return Math.max(next, (owner.written ?? -1) + 1, start)
+}
+
+/** One attempt. `next` is durable, unless it is `undefined` for the topic's start. */
+async function findStart(parts: SinkParts, { pins, deadLetters }: Crew, owner: SinkPartition, signal: AbortSignal) {
+  const { host, target } = parts
+  const { log } = host.runtime
+  const place = { topic: owner.topic, partition: owner.partition }
+  const sent = await deadLetters?.recall(owner, signal)
+  const snapshot = await target.latest()
+  owner.written = target.marks.offset(snapshot, owner.partition)
+  owner.caughtUpAt = Date.now()
+  const [stored, group] = await Promise.all([pins.read(snapshot, owner.partition), readGroupOffset(parts, owner.partition, signal)])
+  const [starts, ends] = await Promise.all([log.startOffsets([place], signal), log.highWatermarks([place], signal)])
+  const standing = { ...place, start: at(starts, 0), end: at(ends, 0), snapshot, stored, group }
+
+  const chosen = await chooseStart(parts, standing, signal)
+  signal.throwIfAborted()
+  const isNew = chosen !== stored
+  if (chosen && (isNew || (snapshot && !stored?.isInLog))) await pins.pin(owner, chosen, snapshot)
+  await deadLetters?.adopt(owner, sent)
+  owner.origin = chosen?.origin ?? 0
+  owner.end = Math.max(standing.end, isNew ? (chosen?.offset ?? 0) : 0)
+  return { standing: { ...standing, end: owner.end }, next: chosen?.offset }
+}
+
+/** The table's offset is that of a record. Only the group's says that markers alone came after it. */
+function requireOnlyMarkersLost(parts: SinkParts, standing: Standing, next: number): void {
+  const { topic, partition, start, group } = standing
+  const passed = group && isOwnNote(parts, group.note) ? group.offset : 0
+  if (passed < start) {
+    throw outOfRange(parts, standing, next, `offsets ${Math.max(next, passed)} to ${start - 1} were deleted before it read them`)
+  }
+  parts.host.runtime.logger.warn(
+    { sink: parts.spec.name, topic, partition, from: next, to: start - 1 },
+    "These offsets have left the topic. The sink's group had passed them without a row, so it goes on. If the Delta table was restored from a backup, it lacks them.",
+  )
+}
+
+function outOfRange({ spec }: SinkParts, { topic, partition }: Standing, next: number, problem: string): MillraceError {
+  const remedy =
+    spec.mode === 'mirror'
+      ? "Delete the Delta table to rebuild it from the topic's first record"
+      : "To accept that, give the sink another name and set resumeFrom: ['table']. It then begins where startAt says"
+  const message = `Sink ${spec.name} has written ${topic} partition ${partition} up to offset ${next - 1}, but ${problem}. ${remedy}.`
+  return new MillraceError('OFFSET_OUT_OF_RANGE', message, { group: spec.name, topic, partition, offset: next })
 }

@@ -1,15 +1,29 @@
-import { abortable, coalesce, deferred, type Fetched, type Lease, type PartitionWorker, type Revocation } from '#core'
-import { Committer } from './committer.ts'
-import { asSinkError } from './errors.ts'
+import { abortable, coalesce, deferred, delay, type Fetched, ignore, type Lease, type PartitionWorker, type Revocation, type SinkProgress, type SinkStatus, upTo } from '#core'
+import { Committer, type Crew } from './committer.ts'
+import { DeadLetters } from './dead-letters/dead-letters.ts'
+import { asSinkError, sinkFailed } from './errors.ts'
+import { Maintenance } from './maintenance/maintenance.ts'
 import type { Mode, SinkParts } from './mode.ts'
-import { SinkPartition } from './partition.ts'
+import { restart, SinkPartition } from './partition.ts'
+import { Reporter } from './reporter.ts'
+import { retrier } from './retry.ts'
+import { announce } from './start/group-offsets.ts'
+import { Pins } from './start/pins.ts'
+import { keepMarksFresh } from './table/renewal.ts'
 import { missedTombstones, takeOver } from './takeover.ts'
+
+/** A drain asks again at once, and each answer costs requests to storage. */
+const ELSEWHERE_POLL_MS = 100
 
 /** Gathers the records of this instance's partitions, and decides when they are committed. */
 export class SinkWorker implements PartitionWorker {
+  readonly positionsElsewhere: PartitionWorker['positionsElsewhere']
   readonly #parts: SinkParts
-  readonly #mode: Mode
+  readonly #crew: Crew
   readonly #committer: Committer
+  readonly #maintenance: Maintenance
+  /** Its owner does what only one instance needs to. */
+  readonly #leadPartition: number
   readonly #owned = new Map<number, SinkPartition>()
   readonly #waiting = { rows: 0, bytes: 0 }
   /** Resolved when the waiting records are handed to a flush, or dropped. */
@@ -18,26 +32,42 @@ export class SinkWorker implements PartitionWorker {
   #recordsTaken = 0
 
   constructor(parts: SinkParts, mode: Mode) {
+    const { spec, host } = parts
     this.#parts = parts
-    this.#mode = mode
-    this.#committer = new Committer(parts, mode)
+    this.#leadPartition = firstPartitionTaken(parts)
+    this.#maintenance = new Maintenance(spec, host.runtime.logger, this.#leadPartition)
+    const reporter = new Reporter(parts, () => this.#progress(), () => this.#maintenance.committed())
+    const deadLetters = spec.deadLetters && new DeadLetters(parts, spec.deadLetters)
+    this.#crew = { mode, reporter, deadLetters, retry: retrier(parts, reporter), pins: new Pins(parts) }
+    this.#committer = new Committer(parts, this.#crew)
+    if (!spec.commitOffsets) this.positionsElsewhere = (partitions, signal) => this.#storedPositions(partitions, signal)
+  }
+
+  async open(): Promise<void> {
+    const { spec, target } = this.#parts
+    const { deadLetters } = this.#crew
+    await deadLetters?.open().catch((error) => Promise.reject(asSinkError(spec, error)))
+    this.#maintenance.keep(() => target.log, spec.mode)
+    if (deadLetters?.log) this.#maintenance.keep(() => deadLetters.log, 'append')
   }
 
   async assign(partition: number, lease: Lease, signal: AbortSignal): Promise<number[]> {
     const { spec, host } = this.#parts
+    const { mode, retry, reporter } = this.#crew
     const owner = new SinkPartition(spec.source.name, partition, lease, host.runtime.signal)
     this.#owned.set(partition, owner)
     try {
-      const offset = await abortable(takeOver(this.#parts, this.#committer, owner, signal), signal)
-      const assigned = this.#committer.retrying(signal, async () => this.#mode.assigned?.(partition, signal))
-      await abortable(assigned, signal)
+      const offset = await abortable(takeOver(this.#parts, this.#crew, this.#committer, owner, signal), signal)
+      await abortable(retry(signal, async () => mode.assigned?.(partition, signal)), signal)
       owner.startAt(offset)
       // At once, because the group's offset is ahead of a table that was deleted or rebuilt.
-      await abortable(this.#announce([owner]), signal)
+      await abortable(announce(this.#parts, [owner]), signal)
+      this.#maintenance.assigned(partition)
+      if (partition === this.#leadPartition) keepMarksFresh(this.#parts, owner.life.signal).catch(ignore)
       return [offset]
     } catch (error) {
       owner.life.abort()
-      throw signal.aborted ? error : asSinkError(spec, error)
+      throw signal.aborted ? error : reporter.failed(error)
     }
   }
 
@@ -49,6 +79,7 @@ export class SinkWorker implements PartitionWorker {
     const owner = this.#owned.get(fetched.partition)
     if (owner === undefined) return Promise.resolve()
     const heardAt = Date.now()
+    owner.end = fetched.highWatermark
     // A failure stays in the chain, so nothing is taken past it.
     owner.taking = owner.taking.then(() => this.#gather(owner, fetched, heardAt))
     return owner.taking
@@ -58,16 +89,17 @@ export class SinkWorker implements PartitionWorker {
     clearTimeout(this.#timer)
     this.#timer = undefined
     const owners = [...this.#owned.values()].filter((owner) => owner.isLive && owner.position !== undefined)
-    const cuts = owners.map((owner) => owner.cut())
+    // Without the group's offsets, only the table can tell others that markers were passed.
+    const cuts = owners.map((owner) => owner.cut(!this.#parts.spec.commitOffsets))
     this.#recount()
     try {
       await this.#committer.commit(cuts)
     } catch (error) {
       // These records are gone from memory, so no later ones may be committed.
       for (const owner of owners) owner.life.abort()
-      throw asSinkError(this.#parts.spec, error)
+      throw this.#crew.reporter.failed(error)
     }
-    await this.#announce(owners)
+    await announce(this.#parts, owners)
   })
 
   async revoke(partitions: readonly number[], { commit, patience }: Revocation): Promise<void> {
@@ -82,6 +114,7 @@ export class SinkWorker implements PartitionWorker {
         this.#owned.delete(partition)
       }
       this.#recount()
+      this.#maintenance.revoked(partitions)
       await this.#committer.landed()
     }
   }
@@ -91,12 +124,35 @@ export class SinkWorker implements PartitionWorker {
   }
 
   status(): Readonly<Record<string, number>> {
-    return { recordsTaken: this.#recordsTaken, ...this.#committer.counts, ...this.#mode.counts }
+    const { reporter, mode } = this.#crew
+    return { recordsTaken: this.#recordsTaken, ...reporter.counts, ...mode.counts, ...this.#maintenance.counts }
   }
 
-  close(): Promise<void> {
+  sinkStatus(): SinkStatus {
+    const { rows: waitingRecords, bytes: waitingBytes } = this.#waiting
+    const { location } = this.#parts.spec
+    return { location, ...this.#crew.reporter.last, waitingRecords, waitingBytes, partitions: this.#progress() }
+  }
+
+  async close(): Promise<void> {
     clearTimeout(this.#timer)
-    return this.#committer.close()
+    await Promise.all([this.#committer.close(), this.#maintenance.close(), this.#crew.deadLetters?.close()])
+  }
+
+  #progress(): SinkProgress[] {
+    const running = [...this.#owned.values()].filter(({ position }) => position !== undefined)
+    return running.map(({ progress }) => progress).sort((a, b) => a.partition - b.partition)
+  }
+
+  async #storedPositions(partitions: readonly number[], signal: AbortSignal): Promise<(number | undefined)[]> {
+    const { pins, retry } = this.#crew
+    await delay(ELSEWHERE_POLL_MS, signal)
+    const stored = await retry(signal, async () => {
+      const snapshot = await this.#parts.target.latest()
+      return Promise.all(partitions.map((partition) => pins.read(snapshot, partition)))
+    })
+    // Offset 0 stands for the topic's start, wherever that is.
+    return stored.map((start) => start?.offset || undefined)
   }
 
   async #gather(owner: SinkPartition, fetched: Fetched, heardAt: number): Promise<void> {
@@ -118,7 +174,7 @@ export class SinkWorker implements PartitionWorker {
     // Only once it has caught up, so that a mirror which is always behind still makes progress.
     if (!owner.needsRepair || !owner.isLive || owner.caughtUpAt === caughtUpBefore) return
     await this.flush()
-    this.#committer.restart(owner, 'it was behind for longer than the topic keeps tombstones')
+    restart(this.#parts.host, owner, 'it was behind for longer than the topic keeps tombstones')
   }
 
   #isFull(): boolean {
@@ -144,15 +200,13 @@ export class SinkWorker implements PartitionWorker {
   #flushInBackground(): void {
     this.flush().catch((error) => this.#parts.host.fail(error))
   }
+}
 
-  /** The group's offsets decide nothing. They are for lag tools, and for the `drain` of other instances. */
-  async #announce(owners: readonly SinkPartition[]): Promise<void> {
-    const moved = owners.filter(({ isLive, position, announced }) => isLive && position !== announced)
-    for (const lease of new Set(moved.map((owner) => owner.lease))) {
-      const held = moved.filter((owner) => owner.lease === lease)
-      const offsets = held.map(({ topic, partition, position = 0 }) => ({ topic, partition, offset: position }))
-      await lease.commitOffsets(offsets)
-      for (const owner of held) owner.announced = owner.position
-    }
-  }
+function firstPartitionTaken({ spec, host }: SinkParts): number {
+  const has = `the topic has partitions 0 to ${host.partitions - 1}`
+  const missing = spec.listedPartitions.find((partition) => partition >= host.partitions)
+  if (missing !== undefined) throw sinkFailed(spec, `the option partitions names ${missing}, but ${has}.`)
+  const first = upTo(host.partitions).find((partition) => spec.takes === undefined || spec.takes(partition))
+  if (first === undefined) throw sinkFailed(spec, `${has}, and the option partitions takes none of them.`)
+  return first
 }

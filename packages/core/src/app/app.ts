@@ -15,6 +15,12 @@ export interface StopOptions {
   readonly keepPlace?: boolean
 }
 
+export interface DrainOptions {
+  readonly signal?: AbortSignal
+  /** `quiet`, the default, goes on until no more input arrives. `now` makes one round, and so ends on a busy topic. */
+  readonly until?: 'quiet' | 'now'
+}
+
 export interface AppStatus {
   readonly state: 'new' | 'starting' | 'running' | 'stopping' | 'stopped' | 'failed'
   readonly processors: readonly WorkerStatus[]
@@ -31,7 +37,7 @@ export interface App {
   /** Checks or creates the topics, restores the tables and joins the groups. */
   start(): Promise<void>
   /** Resolves when all input so far is processed, committed, in the views and in the sinks. */
-  drain(options?: { readonly signal?: AbortSignal }): Promise<void>
+  drain(options?: DrainOptions): Promise<void>
   /** Commits the work in hand and hands the partitions over. Rejects with TIMED_OUT if it had to drop some. */
   stop(options?: StopOptions): Promise<void>
   /** Starts, and stops on SIGINT or SIGTERM. Settles as `done` does. */

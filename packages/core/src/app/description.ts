@@ -1,6 +1,6 @@
 import type { TopicSettings } from '../log/log.ts'
 import { isWrite, type TopicNeed } from '../topics/needs.ts'
-import type { WorkerPlan } from '../worker/partition-worker.ts'
+import { consumerGroupOf, type WorkerPlan } from '../worker/partition-worker.ts'
 import { transactionalIdPrefix } from '../worker/runner.ts'
 
 export interface TopicDescription {
@@ -42,7 +42,7 @@ export function describeApp(sets: readonly TopicNeed[][], plans: readonly Worker
   )
   return {
     topics: topics.sort((a, b) => (a.name < b.name ? -1 : 1)),
-    groupIds: plans.map((plan) => plan.name),
+    groupIds: plans.map(consumerGroupOf),
     transactionalIdPrefixes: plans.filter((plan) => plan.transactional).map(transactionalIdPrefix),
   }
 }

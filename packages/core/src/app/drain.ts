@@ -4,6 +4,7 @@ import { checkTopicsUnchanged } from '../topics/watch.ts'
 import { abortable, backoffMs, delay } from '../util/async.ts'
 import { at, upTo } from '../util/numbers.ts'
 import type { Runner } from '../worker/runner.ts'
+import type { DrainOptions } from './app.ts'
 import type { Runtime } from './runtime.ts'
 
 export interface Drainable {
@@ -16,7 +17,7 @@ export interface Drainable {
 type Ends = ReadonlyMap<string, readonly number[]>
 
 /** Resolves when two rounds find the same high watermarks, and every group, sink and view has reached them. */
-export async function drain({ runtime, needs, runners, copies }: Drainable, signal: AbortSignal): Promise<void> {
+export async function drain({ runtime, needs, runners, copies }: Drainable, signal: AbortSignal, until: DrainOptions['until']): Promise<void> {
   await checkTopicsUnchanged(runtime, needs, signal)
   const inputs = [...new Set(runners.flatMap((runner) => runner.plan.inputs.map((input) => input.name)))]
   const measure = async (): Promise<Ends> => {
@@ -33,7 +34,7 @@ export async function drain({ runtime, needs, runners, copies }: Drainable, sign
     const chosen = runners.filter((runner) => runner.plan.kind === kind)
     await Promise.all(chosen.map((runner) => reach(runtime, runner, before, signal)))
     ends = await measure()
-    return JSON.stringify([...ends]) === JSON.stringify([...before])
+    return until === 'now' || JSON.stringify([...ends]) === JSON.stringify([...before])
   }
   // Sinks go last, so that the rounds of a loop do not each force a Delta commit.
   let quiet = false
@@ -45,7 +46,7 @@ export async function drain({ runtime, needs, runners, copies }: Drainable, sign
 async function reach(runtime: Runtime, runner: Runner, ends: Ends, signal: AbortSignal): Promise<void> {
   const targets = runner.plan.inputs.flatMap(({ name: topic }, input) =>
     (ends.get(topic) ?? []).map((end, partition) => ({ topic, partition, input, end })),
-  )
+  ).filter(({ partition }) => runner.plan.takes?.(partition) ?? true)
   const behind = (measure: 'taken' | 'durable') =>
     targets.some(({ partition, input, end }) => (runner.progress(partition, input)?.[measure] ?? end) < end)
 
@@ -53,7 +54,7 @@ async function reach(runtime: Runtime, runner: Runner, ends: Ends, signal: Abort
     if (runner.settled && !behind('taken')) {
       if (behind('durable')) await abortable(runner.flush(), signal)
       const elsewhere = targets.filter(({ partition, input }) => runner.progress(partition, input) === undefined)
-      if (!behind('durable') && (await committedElsewhere(runtime, runner.plan.name, elsewhere, signal))) return
+      if (!behind('durable') && (await committedElsewhere(runtime, runner, elsewhere, signal))) return
     }
     await delay(backoffMs(round, 1, 25), signal)
   }
@@ -61,12 +62,12 @@ async function reach(runtime: Runtime, runner: Runner, ends: Ends, signal: Abort
 
 async function committedElsewhere(
   { log }: Runtime,
-  group: string,
+  runner: Runner,
   targets: readonly { topic: string; partition: number; end: number }[],
   signal: AbortSignal,
 ): Promise<boolean> {
   if (targets.length === 0) return true
-  const committed = await log.committedOffsets(group, targets, signal)
+  const committed = await runner.positionsElsewhere(targets, signal)
   const starts = committed.includes(undefined) ? await log.startOffsets(targets, signal) : []
   return targets.every(({ end }, index) => (committed[index] ?? at(starts, index)) >= end)
 }

@@ -17,6 +17,7 @@ import { abortable, childController, delay } from '../util/async.ts'
 import { upTo } from '../util/numbers.ts'
 import type { WorkerPlan } from '../worker/partition-worker.ts'
 import { Runner } from '../worker/runner.ts'
+import type { DrainOptions } from './app.ts'
 import { drain } from './drain.ts'
 import type { Runtime } from './runtime.ts'
 import type { Settings } from './settings.ts'
@@ -71,9 +72,7 @@ export class Engine {
     await abortable(log.connect(), signal)
     const runtime = this.#makeRuntime(this.#backend, await provisionTopics(needs, { log, logger, settings }, signal))
     this.#runtime = runtime
-    for (const definition of new Set(needs.flatMap((need) => need.uses.map((use) => use.definition)))) {
-      await runtime.preparer.atStart(definition, signal)
-    }
+    await runtime.preparer.forUses(needs.flatMap((need) => need.uses), signal)
     this.#watchTopics(runtime).catch(runtime.fail)
 
     if (parts.emitters.length > 0) {
@@ -92,12 +91,12 @@ export class Engine {
     await Promise.all(this.runners.map((runner) => runner.join(signal)))
   }
 
-  async drain(signal: AbortSignal): Promise<void> {
+  async drain(signal: AbortSignal, until: DrainOptions['until']): Promise<void> {
     const runtime = this.#runtime
     if (runtime === undefined) return
     const { needs, parts } = this.#options
     await abortable(Promise.all(parts.emitters.map((emitter) => emitter.flush())), signal)
-    await drain({ runtime, needs, runners: this.runners, copies: [...this.#copies.values()] }, signal)
+    await drain({ runtime, needs, runners: this.runners, copies: [...this.#copies.values()] }, signal, until)
   }
 
   /** Commits the work in hand. Handlers may still emit meanwhile, so emitters are flushed last. */

@@ -2,6 +2,7 @@ import { MillraceError, messageOf } from '../errors.ts'
 import type { Logger } from '../logger.ts'
 import { callListener } from '../util/async.ts'
 import { preview } from '../util/preview.ts'
+import type { SinkCommitEvent, SinkErrorEvent } from './sink-reports.ts'
 
 export interface RestoreEvent {
   readonly table: string
@@ -37,6 +38,8 @@ export interface AppEvents {
   rebuild: RebuildEvent
   assignment: AssignmentEvent
   recordError: RecordErrorEvent
+  sinkCommit: SinkCommitEvent
+  sinkError: SinkErrorEvent
 }
 
 type Listeners = { [Name in keyof AppEvents]: Set<{ readonly listener: (event: AppEvents[Name]) => unknown }> }
@@ -49,6 +52,8 @@ export class EventHub {
     rebuild: new Set(),
     assignment: new Set(),
     recordError: new Set(),
+    sinkCommit: new Set(),
+    sinkError: new Set(),
   }
 
   constructor(logger: Logger) {

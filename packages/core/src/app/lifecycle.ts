@@ -11,7 +11,7 @@ import { abortable, childController, deferred, ignore, withDeadline } from '../u
 import { aSignal, checkOptions, isObject, milliseconds, oneOf } from '../util/options.ts'
 import { preview } from '../util/preview.ts'
 import { checkDistinct, type Sink, type WorkerPlan, workerPlan } from '../worker/partition-worker.ts'
-import { type App, type AppStatus, type Service, type ServiceHost, type StopOptions, serviceHost } from './app.ts'
+import { type App, type AppStatus, type DrainOptions, type Service, type ServiceHost, type StopOptions, serviceHost } from './app.ts'
 import { type AppDescription, describeApp } from './description.ts'
 import { type Backend, Engine } from './engine.ts'
 import { type AppEvents, EventHub } from './events.ts'
@@ -116,14 +116,14 @@ export class MillraceApp implements App {
     await this.#starting
   }
 
-  async drain(options: { readonly signal?: AbortSignal } = {}): Promise<void> {
-    checkOptions('app.drain', options, { signal: aSignal })
+  async drain(options: DrainOptions = {}): Promise<void> {
+    checkOptions('app.drain', options, { signal: aSignal, until: oneOf('quiet', 'now') })
     if (this.#stopping) await this.#whyStopped()
     if (!this.#starting) throw new MillraceError('INVALID_STATE', 'There is nothing to drain. Call app.start() first.')
     const scope = childController(this.#alive.signal, options.signal)
     try {
       await abortable(this.#starting, scope.signal)
-      await this.#engine?.drain(scope.signal)
+      await this.#engine?.drain(scope.signal, options.until)
     } catch (error) {
       if (options.signal?.aborted) throw options.signal.reason
       if (this.#stopping) await this.#whyStopped()

@@ -1,4 +1,4 @@
-import type { NotedPosition, Position, TopicPartition } from './log.ts'
+import type { NotedPosition, TopicPartition } from './log.ts'
 import type { Lease } from './membership.ts'
 
 export type Compression = 'none' | 'gzip' | 'snappy' | 'lz4' | 'zstd'
@@ -31,7 +31,7 @@ export interface Transaction {
   /** Any number for one partition, in order. May be empty. */
   readonly batches: readonly OutgoingBatch[]
   /** Sent after every batch is acknowledged. Never empty: they are what fences a former owner. */
-  readonly offsets: readonly Position[]
+  readonly offsets: readonly NotedPosition[]
   readonly lease: Lease
   /** The note for the offsets of each partition number, given where the batches landed. */
   notes?(baseOffsets: readonly number[]): ReadonlyMap<number, string>
@@ -39,7 +39,7 @@ export interface Transaction {
 
 export function notedOffsets(transaction: Transaction, baseOffsets: readonly number[]): NotedPosition[] {
   const notes = transaction.notes?.(baseOffsets)
-  return transaction.offsets.map((position) => ({ ...position, note: notes?.get(position.partition) }))
+  return transaction.offsets.map((position) => ({ ...position, note: notes?.get(position.partition) ?? position.note }))
 }
 
 export interface TransactionalProducer {

@@ -3,15 +3,14 @@ import type { GroupOptions } from '../definitions/group-options.ts'
 import { hasCode, type MillraceError } from '../errors.ts'
 import type { AddressedRecord, Destination } from '../produce/destination.ts'
 import type { RecordCursor } from '../records/cursor.ts'
-import { decodeHeaderEntries, encodeHeaders, type HeaderEntry, headerEntries } from '../records/headers.ts'
+import { decodeHeaderEntries, encodeHeaders } from '../records/headers.ts'
+import { failureHeaders } from '../records/failure-headers.ts'
 import { recordError } from '../records/record-error.ts'
 import { backoffMs } from '../util/async.ts'
 import { throttledWarning } from '../util/throttled-warning.ts'
 import type { BoundInput, GroupEdges } from './edges.ts'
 import type { Failure } from './handle.ts'
 import { Effects } from './record-context.ts'
-
-const MAX_MESSAGE_LENGTH = 1000
 
 /** Since start. Work that a rebalance made the group do again is counted again. */
 export type GroupCounts = Record<
@@ -72,17 +71,8 @@ export class ErrorPolicy {
 }
 
 function deadLetter(to: Destination, error: MillraceError, input: BoundInput, cursor: RecordCursor): AddressedRecord {
-  const { group, topic, partition, offset } = error.place
-  const cause = headerEntries({
-    'millrace.error.code': error.code,
-    'millrace.error.message': error.message.slice(0, MAX_MESSAGE_LENGTH),
-    'millrace.error.group': group,
-    'millrace.error.topic': topic,
-    'millrace.error.partition': String(partition),
-    'millrace.error.offset': String(offset),
-    'millrace.error.timestamp': String(cursor.timestamp),
-  })
-  const headers: HeaderEntry[] = [...decodeHeaderEntries(cursor.headers()), ...cause]
+  const { group } = error.place
+  const headers = [...decodeHeaderEntries(cursor.headers()), ...failureHeaders(error, cursor.timestamp)]
   try {
     // Stamped now: retention would take the dead letter of an old record at once.
     return to.encoded(cursor.key(), cursor.value(), encodeHeaders(headers), Date.now())

@@ -3,9 +3,9 @@ import { MillraceError, messageOf } from '../errors.ts'
 import type { Assignment, Lease, Membership, Subscription } from '../log/membership.ts'
 import { partitionsChanged } from '../topics/watch.ts'
 import { childController, delay, ignore, withDeadline } from '../util/async.ts'
-import { at } from '../util/numbers.ts'
-import { decodeOrders, encodeData, leadRebalance, type Orders } from './group-protocol.ts'
-import type { StandbyKeeper, WorkerHost, WorkerPlan } from './partition-worker.ts'
+import { at, upTo } from '../util/numbers.ts'
+import { decodeOrders, encodeData, leadRebalance, type Orders, type Scope } from './group-protocol.ts'
+import { consumerGroupOf, type StandbyKeeper, type WorkerHost, type WorkerPlan } from './partition-worker.ts'
 
 /** A rebalance waits for every member, so one that cannot measure its lags soon sends its last ones. */
 const LAG_PATIENCE_MS = 500
@@ -37,6 +37,7 @@ export class GroupMember {
   readonly #runtime: Runtime
   readonly #closed: AbortController
   readonly #membership: Membership
+  readonly #scope: Scope | undefined
   #lags: readonly number[]
   #roster: readonly string[] = []
   #followedUp: Mandate | undefined
@@ -50,9 +51,10 @@ export class GroupMember {
     this.#options = options
     this.#lags = options.lags
     this.#runtime = runtime
+    this.#scope = scopeOf(plan, host.partitions)
     this.#closed = childController(runtime.signal)
     this.#membership = runtime.log.joinGroup({
-      group: plan.name,
+      group: consumerGroupOf(plan),
       topics: plan.inputs.map((input) => input.name),
       instanceId: runtime.instanceId,
       sessionTimeoutMs,
@@ -105,6 +107,7 @@ export class GroupMember {
         lags: this.#lags,
         transactionalId: plan.transactional ? host.transactionalId : undefined,
         destination: this.#options.destination(),
+        scope: this.#scope,
       }),
     }
   }
@@ -115,7 +118,9 @@ export class GroupMember {
     if (orders?.refused) {
       throw new MillraceError(
         'INVALID_DEFINITION',
-        `Another ${plan.kind} named ${plan.name} is running and writes to another place, so each would get only some of the records. Give each its own name.`,
+        this.#scope || orders.scope
+          ? `Consumer group ${consumerGroupOf(plan)} has a member that differs from ${plan.kind} ${plan.name} in its name, topic, partitions or location, so each would get only some of the records. Give each its own consumerGroup, or stop the other first.`
+          : `Another ${plan.kind} named ${plan.name} is running and writes to another place, so each would get only some of the records. Give each its own name.`,
         { group: plan.name },
       )
     }
@@ -124,7 +129,8 @@ export class GroupMember {
     }
     // A restarted member is handed the orders of its former self, which may no longer fit.
     const destinations = new Set([orders?.destination, this.#options.destination()].filter(Boolean))
-    if (orders?.partitionCount !== host.partitions || destinations.size > 1) {
+    const isOtherScope = JSON.stringify(orders?.scope) !== JSON.stringify(this.#scope)
+    if (orders?.partitionCount !== host.partitions || destinations.size > 1 || isOtherScope) {
       this.#change(undefined)
       this.#membership.rejoin()
       return
@@ -168,4 +174,11 @@ export class GroupMember {
     this.#probedAt = performance.now()
     this.#membership.rejoin()
   }
+}
+
+function scopeOf(plan: WorkerPlan, partitions: number): Scope | undefined {
+  const { name, inputs, takes } = plan
+  if (takes === undefined && consumerGroupOf(plan) === name) return undefined
+  const skipped = upTo(partitions).filter((partition) => takes && !takes(partition))
+  return { name: `${name} ${inputs.map((input) => input.name)}`, skipped }
 }

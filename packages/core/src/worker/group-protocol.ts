@@ -1,9 +1,17 @@
 import { MillraceError } from '../errors.ts'
 import type { Assignment, Member } from '../log/membership.ts'
-import { type AssignOptions, assignPartitions, emptyShare, type Share } from './assignor.ts'
+import { at, upTo } from '../util/numbers.ts'
+import { type AssignOptions, assignPartitions, type Candidate, emptyShare, type Share } from './assignor.ts'
 
 /** Readers ignore fields that they do not know, so the version changes only when a field's meaning does. */
 const VERSION = 1
+
+/** What members must agree on, where the group's name does not say it. */
+export interface Scope {
+  readonly name: string
+  /** The partitions that the group leaves alone. */
+  readonly skipped: readonly number[]
+}
 
 /** What a member tells the leader, beside the partitions that it owns. */
 export interface MemberData {
@@ -11,6 +19,7 @@ export interface MemberData {
   readonly lags: readonly number[]
   readonly transactionalId: string | undefined
   readonly destination: string | undefined
+  readonly scope?: Scope | undefined
 }
 
 /** What the leader tells a member. */
@@ -20,6 +29,7 @@ export interface Orders extends Share {
   readonly transactionalIds: readonly string[]
   /** That of the members who were there first. One with another is `refused`. */
   readonly destination: string | undefined
+  readonly scope?: Scope | undefined
   readonly refused: boolean
 }
 
@@ -50,19 +60,45 @@ export function leadRebalance(
   const all = members
     .toSorted((a, b) => ((a.instanceId ?? a.memberId) < (b.instanceId ?? b.memberId) ? -1 : 1))
     .map((member) => ({ ...decodeData<MemberData>(group, member.data), ...member }))
-  const destination = all
-    .toSorted((a, b) => b.generation - a.generation)
-    .find((member) => member.destination)?.destination
-  const admitted = all.filter((member) => member.destination === undefined || member.destination === destination)
+  const bySeniority = all.toSorted((a, b) => b.generation - a.generation)
+  const senior = bySeniority.find((member) => member.destination) ?? at(bySeniority, 0)
+  const { destination } = senior
+  const admitted = all.filter((member) => (member.destination ?? destination) === destination && agree(member, senior))
   const partitionCount = Math.max(...admitted.map((member) => member.partitionCount))
   const transactionalIds = admitted.flatMap((member) => member.transactionalId ?? [])
-  const shares = assignPartitions(admitted, { ...options, partitions: partitionCount })
+  const scope = admitted.find((member) => member.partitionCount === partitionCount)?.scope
+  const taken = upTo(partitionCount).filter((partition) => !scope?.skipped.includes(partition))
+  const shares = shareOut(admitted, taken, options)
   return members.map(({ memberId }) => {
     const given = shares[admitted.findIndex((member) => member.memberId === memberId)]
     const { partitions, ...share } = given ?? emptyShare()
     return {
       partitions,
-      data: encodeData({ ...share, partitionCount, transactionalIds, destination, refused: !given }),
+      data: encodeData({ ...share, partitionCount, transactionalIds, destination, scope, refused: !given }),
     }
   })
+}
+
+/** Only about the partitions that both know of, since the topic may have grown between their starts. */
+function agree(a: MemberData, b: MemberData): boolean {
+  const known = Math.min(a.partitionCount, b.partitionCount)
+  const terms = ({ scope }: MemberData) => `${scope?.name}/${scope?.skipped.filter((partition) => partition < known)}`
+  return terms(a) === terms(b)
+}
+
+/** The assignor counts partitions from 0, so it is given their places in `taken`. */
+function shareOut(members: readonly Candidate[], taken: readonly number[], options: Omit<AssignOptions, 'partitions'>): Share[] {
+  const places = new Map(taken.map((partition, place) => [partition, place]))
+  const candidates = members.map(({ owned, generation, lags }) => ({
+    generation,
+    owned: owned.flatMap((partition) => places.get(partition) ?? []),
+    lags: taken.map((partition) => lags[partition] ?? 0),
+  }))
+  const numbers = (share: readonly number[]) => share.map((place) => at(taken, place))
+  return assignPartitions(candidates, { ...options, partitions: taken.length }).map((share) => ({
+    partitions: numbers(share.partitions),
+    standbys: numbers(share.standbys),
+    warming: numbers(share.warming),
+    releasing: share.releasing,
+  }))
 }

@@ -1,4 +1,5 @@
 import type { Runtime } from '../app/runtime.ts'
+import type { SinkStatus } from '../app/sink-reports.ts'
 import type { AnyTopic } from '../definitions/topic.ts'
 import { MillraceError } from '../errors.ts'
 import type { Lease } from '../log/membership.ts'
@@ -12,6 +13,8 @@ import type { TopicUse } from '../topics/topic-use.ts'
  * revokes every partition without a commit and assigns it again.
  */
 export interface PartitionWorker {
+  /** Called first. `close` follows even if it rejects. */
+  open?(): Promise<void>
   /**
    * Takes a partition over, and gives the offset to start from in each input. Calls for different partitions overlap.
    * `signal` aborts just before the partition is revoked; `revoke` is called once this call has settled, either way.
@@ -31,6 +34,9 @@ export interface PartitionWorker {
   position(partition: number, input: number): number | undefined
   /** Counts since start, such as records processed. */
   status(): Readonly<Record<string, number>>
+  sinkStatus?(): SinkStatus
+  /** For a worker that commits no offsets to its group: `position` of partitions that run elsewhere, if they have one. */
+  readonly positionsElsewhere?: ((partitions: readonly number[], signal: AbortSignal) => Promise<(number | undefined)[]>) | undefined
   /** Called last, after every partition is revoked. */
   close(): Promise<void>
   /**

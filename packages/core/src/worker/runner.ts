@@ -1,13 +1,15 @@
 import type { Runtime } from '../app/runtime.ts'
+import type { SinkStatus } from '../app/sink-reports.ts'
 import { hasCode, messageOf } from '../errors.ts'
 import { Fetcher } from '../fetch/fetcher.ts'
+import type { TopicPartition } from '../log/log.ts'
 import type { Lease } from '../log/membership.ts'
 import { backoffMs, childController, coalesce, delay, withDeadline } from '../util/async.ts'
 import { Condition } from '../util/condition.ts'
 import { at } from '../util/numbers.ts'
 import { GroupMember, type Mandate } from './group-member.ts'
 import { feedInput } from './input-feed.ts'
-import type { PartitionWorker, WorkerHost, WorkerPlan } from './partition-worker.ts'
+import { consumerGroupOf, type PartitionWorker, type WorkerHost, type WorkerPlan } from './partition-worker.ts'
 
 /** Restarts that are further apart than this do not add to the back-off. */
 const CALM_MS = 10_000
@@ -21,6 +23,7 @@ export interface WorkerStatus {
   readonly bufferedBytes: number
   /** Since start. */
   readonly counts: Readonly<Record<string, number>>
+  readonly sink?: SinkStatus
 }
 
 /** One partition's time with the worker, from `assign` to `revoke`. */
@@ -73,6 +76,7 @@ export class Runner {
 
   async open(): Promise<void> {
     this.#worker = await this.plan.open(this.#host)
+    await this.#worker.open?.()
   }
 
   /** Resolves when the partitions of an assignment are restored and running. */
@@ -109,6 +113,15 @@ export class Runner {
     return taken === undefined ? undefined : { taken, durable: this.#worker?.position(partition, input) ?? -1 }
   }
 
+  /** How far other instances have made these partitions durable. */
+  positionsElsewhere(places: readonly TopicPartition[], signal: AbortSignal): Promise<(number | undefined)[]> {
+    const partitions = places.map(({ partition }) => partition)
+    return (
+      this.#worker?.positionsElsewhere?.(partitions, signal) ??
+      this.#runtime.log.committedOffsets(consumerGroupOf(this.plan), places, signal)
+    )
+  }
+
   /** Never rejects: a failure restarts the partitions or stops the app. */
   async flush(): Promise<void> {
     await this.#worker?.flush().catch((error) => this.#fail(error))
@@ -124,6 +137,7 @@ export class Runner {
       standbys: this.#stopping ? [] : (this.#carriedOut?.orders.standbys ?? []),
       bufferedBytes: this.#fetcher.bufferedBytes,
       counts: this.#worker?.status() ?? {},
+      ...(this.#worker?.sinkStatus && { sink: this.#worker.sinkStatus() }),
     }
   }
 

@@ -97,6 +97,7 @@ export const properties = {
   logCleanUp: property('delta.enableExpiredLogCleanup', flag, true),
   logRetention: property('delta.logRetentionDuration', interval, 30 * 24 * HOUR),
   removedFileRetention: property('delta.deletedFileRetentionDuration', interval, 7 * 24 * HOUR),
+  txnRetention: property('delta.setTransactionRetentionDuration', interval, Number.POSITIVE_INFINITY),
   indexedColumns: property('delta.dataSkippingNumIndexedCols', count(-1), 32),
   targetFileSize: property('delta.targetFileSize', size, 128 * 2 ** 20),
 }

@@ -1,7 +1,7 @@
 import { readFile, rename } from 'node:fs/promises'
 import { join } from 'node:path'
 import { crc32c } from '@node-rs/crc32'
-import { MillraceError, type Position } from '#core'
+import { MillraceError, type NotedPosition } from '#core'
 import type { TopicDescription } from '../change.ts'
 import { LogState } from '../state.ts'
 import { damagedFile, isMissing, syncFolder, withFile } from './files.ts'
@@ -22,7 +22,7 @@ interface PartitionFacts {
 export interface Manifest {
   readonly journal: JournalId
   readonly topics: readonly { readonly description: TopicDescription; readonly partitions: PartitionFacts[] }[]
-  readonly groups: readonly { readonly group: string; readonly offsets: readonly Position[] }[]
+  readonly groups: readonly { readonly group: string; readonly offsets: readonly NotedPosition[] }[]
 }
 
 export function manifestOf(state: LogState, journal: JournalId): Manifest {

@@ -49,6 +49,16 @@ export class Offsets {
     return (await this.#ends.ask({ topic, partition }, signal)).offset
   }
 
+  /** Each time has its own requests, because one request can ask only once about a partition. */
+  at(time: number): (partition: TopicPartition, signal: AbortSignal) => Promise<number | undefined> {
+    // To the broker, a negative time is a code such as LATEST.
+    const requests = listOffsets(this.#cluster, Math.max(time, 0))
+    return async ({ topic, partition }, signal) => {
+      const { offset } = await requests.ask({ topic, partition }, signal)
+      return offset < 0 ? undefined : offset
+    }
+  }
+
   async trim({ topic, partition, offset }: Position, signal: AbortSignal): Promise<void> {
     // To the broker, -1 means everything.
     if (offset > 0) await this.#trims.ask({ topic, partition, offset }, signal)

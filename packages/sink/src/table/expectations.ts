@@ -29,9 +29,6 @@ export function objectionToSettings(
   if (partitionBy && partitionBy.join() !== partitionColumns.join()) {
     return `the table is partitioned by [${partitionColumns.join(', ')}], not by [${partitionBy.join(', ')}]. Change partitionBy, or use another location.`
   }
-  if ('delta.setTransactionRetentionDuration' in definition.configuration) {
-    return 'delta.setTransactionRetentionDuration would expire the offset of an idle partition, and its rows would be written twice. Unset that property.'
-  }
   if (mode === 'mirror' && definition.appendOnly) {
     return 'a mirror cannot keep a table that has delta.appendOnly on. Turn it off, or use another location.'
   }

@@ -2,6 +2,7 @@ import { sum } from '#core'
 import type { Snapshot, Transaction } from '#delta/internal'
 import type { SinkSpec } from '../options/spec.ts'
 import { type Cut, NEEDS_REPAIR } from '../partition.ts'
+import type { Start } from '../start/pins.ts'
 
 /** A sink's word that it fills the table from one topic. */
 export interface Claim {
@@ -22,6 +23,16 @@ export function claimsOn(snapshot: Snapshot): Claim[] {
     const [matched, sink = '', mode = '', topic = '', topicId = ''] = CLAIM.exec(appId) ?? []
     return matched && version > WITHDRAWN ? [{ appId, sink, mode, topic, topicId, partitions: Number(version) }] : []
   })
+}
+
+/** The last offset written, by partition, for a sink's name or an app id of kafka-delta-ingest. */
+export function offsetsOf(snapshot: Snapshot, name: string): Map<number, number> {
+  const offsets = new Map<number, number>()
+  for (const { appId, version } of snapshot.txns()) {
+    const partition = appId.slice(name.length + 1)
+    if (appId === `${name}-${partition}` && /^\d+$/.test(partition)) offsets.set(Number(partition), Number(version))
+  }
+  return offsets
 }
 
 /** What a sink keeps in the table's `txn` actions, which are committed with the rows that they describe. */
@@ -46,6 +57,29 @@ export class Marks {
   /** The last offset written: `undefined` before the first, and -1 after a rebuild. */
   offset(snapshot: Snapshot | undefined, partition: number): number | undefined {
     return this.#read(snapshot, this.#appId(partition))
+  }
+
+  isOwn(appId: string): boolean {
+    const { name } = this.#spec
+    return appId.startsWith(name) && /^(:|-\d+(:|$))/.test(appId.slice(name.length))
+  }
+
+  /** Of the start that was last pinned. */
+  origin(snapshot: Snapshot | undefined, partition: number): number | undefined {
+    return this.#read(snapshot, this.#appId(partition, ':start'))
+  }
+
+  /** The topic's partition count when the first start was pinned. */
+  firstPartitions(snapshot: Snapshot | undefined): number | undefined {
+    return this.#read(snapshot, `${this.#spec.name}:start`)
+  }
+
+  /** Offset 0 is pinned by the origin alone where it can be, because kafka-delta-ingest cannot go on from -1. */
+  pin(transaction: Transaction, seen: Snapshot, partition: number, { offset, origin }: Start): void {
+    const appId = this.#appId(partition, ':start')
+    transaction.expectTxn(appId, this.origin(seen, partition)).setTxn(appId, origin)
+    if (offset > 0 || this.offset(seen, partition) !== undefined) transaction.setTxn(this.#appId(partition), offset - 1)
+    if (this.firstPartitions(seen) === undefined) transaction.setTxn(`${this.#spec.name}:start`, this.#partitions)
   }
 
   /** When a mirror's rows last reflected the whole partition. */
