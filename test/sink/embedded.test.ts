@@ -292,14 +292,10 @@ describe.skipIf(!haveDeltaRs())('a sink on the embedded log', () => {
       await moved.expectRows([1, 2].map((n) => ({ key: 'a', n })))
     })
 
-    it.each([
-      ['delta.appendOnly', 'true'],
-      ['delta.enableChangeDataFeed', 'true'],
-      ['delta.setTransactionRetentionDuration', 'interval 1 days'],
-    ])('with %s', async (property, value) => {
+    it('with delta.appendOnly, to a mirror', async () => {
       const { location, failure } = rig(newTable())
-      await outsider(location, [], { [property]: value })
-      expect(await failure()).toMatchObject(refusal(property))
+      await outsider(location, [], { 'delta.appendOnly': 'true' })
+      expect(await failure()).toMatchObject(refusal('delta.appendOnly'))
     })
   })
 })

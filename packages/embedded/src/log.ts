@@ -114,7 +114,11 @@ class EmbeddedLog implements Log {
     return partitions.map((partition) => offsets?.get(partitionKey(partition))?.offset)
   }
 
-  async offsetsAt(time: number, partitions: readonly TopicPartition[], signal?: AbortSignal): Promise<(number | undefined)[]> {
+  async offsetsAt(
+    time: number,
+    partitions: readonly TopicPartition[],
+    signal?: AbortSignal,
+  ): Promise<(number | undefined)[]> {
     const state = await this.#settled(signal)
     return Promise.all(partitions.map((partition) => state.partition(partition).offsetAt(time, signal)))
   }

@@ -1,5 +1,12 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import { asMillraceError, type GroupRequest, type Lease, type Membership, MillraceError, type NotedPosition } from '#core'
+import {
+  asMillraceError,
+  type GroupRequest,
+  type Lease,
+  type Membership,
+  MillraceError,
+  type NotedPosition,
+} from '#core'
 import { barePositions, type Change } from './change.ts'
 import type { Lifetime } from './lifetime.ts'
 import type { Core } from './producers.ts'

@@ -78,7 +78,11 @@ export class KafkaLog implements Log {
     return this.#each(partitions, signal, (partition, signal) => this.#offsets.highWatermark(partition, signal))
   }
 
-  offsetsAt(time: number, partitions: readonly TopicPartition[], signal?: AbortSignal): Promise<(number | undefined)[]> {
+  offsetsAt(
+    time: number,
+    partitions: readonly TopicPartition[],
+    signal?: AbortSignal,
+  ): Promise<(number | undefined)[]> {
     return this.#each(partitions, signal, this.#offsets.at(time))
   }
 

@@ -104,13 +104,17 @@ export class Committer {
     const rejects = deadLetters && new Rejects(spec.name)
     const draft = new Draft(snapshot, target.transaction(snapshot, owners), signal, rejects)
     const changesTable = async () => {
-      if (flush.unfit !== snapshot.definition && (await fitTable(this.#parts, snapshot, cuts, paceOf(signal)))) return true
+      if (flush.unfit !== snapshot.definition && (await fitTable(this.#parts, snapshot, cuts, paceOf(signal))))
+        return true
       flush.unfit = snapshot.definition
       return false
     }
     let committed: Snapshot
     try {
-      const failure = await mode.write(draft, cuts).then(() => undefined, (error: unknown) => ({ error }))
+      const failure = await mode.write(draft, cuts).then(
+        () => undefined,
+        (error: unknown) => ({ error }),
+      )
       const isFull = failure?.error instanceof RejectsFull
       if (failure && !isFull) {
         if (isAboutRecord(failure.error) && (await changesTable())) return

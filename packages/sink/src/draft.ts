@@ -85,7 +85,12 @@ export class Draft implements Pace {
     const metrics = { numOutputRows: this.counts.rowsWritten, numAddedFiles: this.counts.filesWritten }
     const written = performance.now()
     try {
-      const committed = await this.transaction.commit({ operation: 'STREAMING UPDATE', parameters, metrics, maintain: false })
+      const committed = await this.transaction.commit({
+        operation: 'STREAMING UPDATE',
+        parameters,
+        metrics,
+        maintain: false,
+      })
       Object.assign(this.times, { writeMs: written - this.#began, commitMs: performance.now() - written })
       return committed
     } catch (error) {

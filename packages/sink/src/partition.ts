@@ -1,4 +1,12 @@
-import { childController, type Fetched, type Lease, type RecordBatch, RecordCursor, type SinkProgress, type WorkerHost } from '#core'
+import {
+  childController,
+  type Fetched,
+  type Lease,
+  type RecordBatch,
+  RecordCursor,
+  type SinkProgress,
+  type WorkerHost,
+} from '#core'
 
 /** Roughly what the objects around a waiting batch take. */
 const BATCH_OVERHEAD_BYTES = 300

@@ -6,7 +6,8 @@ import type { SinkSpec } from './options/spec.ts'
 export function planSink(spec: SinkSpec, open: (host: WorkerHost) => Promise<PartitionWorker>): WorkerPlan {
   const { name, source, consumerGroup, takes, deadLetters } = spec
   const user = `sink ${name}`
-  const written: TopicUse[] = deadLetters && 'topic' in deadLetters ? [{ definition: deadLetters.topic, user, role: 'write' }] : []
+  const written: TopicUse[] =
+    deadLetters && 'topic' in deadLetters ? [{ definition: deadLetters.topic, user, role: 'write' }] : []
   return {
     kind: 'sink',
     name,

@@ -6,8 +6,20 @@ import type { Cut } from './partition.ts'
 
 /** Counts what the sink does, and tells the app's listeners. */
 export class Reporter {
-  readonly counts = { records: 0, commits: 0, rowsWritten: 0, filesWritten: 0, bytesWritten: 0, deadLetters: 0, conflicts: 0, failures: 0 }
-  last: { readonly version: number | undefined; readonly committedAt: number | undefined } = { version: undefined, committedAt: undefined }
+  readonly counts = {
+    records: 0,
+    commits: 0,
+    rowsWritten: 0,
+    filesWritten: 0,
+    bytesWritten: 0,
+    deadLetters: 0,
+    conflicts: 0,
+    failures: 0,
+  }
+  last: { readonly version: number | undefined; readonly committedAt: number | undefined } = {
+    version: undefined,
+    committedAt: undefined,
+  }
   readonly #parts: SinkParts
   readonly #progress: () => SinkProgress[]
   readonly #onCommit: () => void
@@ -26,7 +38,12 @@ export class Reporter {
     const { fileSizes, times } = draft
     const now = Date.now()
     const oldest = Math.min(...cuts.map((cut) => cut.oldest))
-    const done = { records: sum(cuts.map((cut) => cut.count)), rows: draft.counts.rowsWritten, files: draft.counts.filesWritten, bytes: sum(fileSizes) }
+    const done = {
+      records: sum(cuts.map((cut) => cut.count)),
+      rows: draft.counts.rowsWritten,
+      files: draft.counts.filesWritten,
+      bytes: sum(fileSizes),
+    }
     counts.commits++
     counts.records += done.records
     counts.rowsWritten += done.rows

@@ -26,10 +26,14 @@ export function retrier({ spec, host }: SinkParts, reporter: Reporter): Retry {
           continue
         }
         // A file goes missing when it is compacted and vacuumed under us. A damaged index starts empty next time.
-        const mayPass = isDeltaError(error, 'STORAGE', 'FILE_MISSING', 'COMMIT_UNKNOWN') || hasCode(error, 'STORE_DAMAGED')
+        const mayPass =
+          isDeltaError(error, 'STORAGE', 'FILE_MISSING', 'COMMIT_UNKNOWN') || hasCode(error, 'STORE_DAMAGED')
         if (!mayPass || ++failures === STORAGE_ATTEMPTS) throw error
         reporter.failed(error, true)
-        host.runtime.logger.warn({ sink: spec.name, reason: messageOf(error) }, 'Writing to Delta failed, and is retried.')
+        host.runtime.logger.warn(
+          { sink: spec.name, reason: messageOf(error) },
+          'Writing to Delta failed, and is retried.',
+        )
         await delay(backoffMs(failures, 125, 16_000), signal)
       }
     }

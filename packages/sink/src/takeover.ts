@@ -19,7 +19,13 @@ export function missedTombstones(parts: SinkParts, caughtUpAt: number, now: numb
 }
 
 /** Finds where a partition stands, and gives the offset to go on from. */
-export async function takeOver(parts: SinkParts, crew: Crew, committer: Committer, owner: SinkPartition, signal: AbortSignal): Promise<number> {
+export async function takeOver(
+  parts: SinkParts,
+  crew: Crew,
+  committer: Committer,
+  owner: SinkPartition,
+  signal: AbortSignal,
+): Promise<number> {
   const { spec, target } = parts
   const { standing, next } = await crew.retry(signal, () => findStart(parts, crew, owner, signal))
   const { start, end, snapshot } = standing
@@ -48,7 +54,10 @@ async function findStart(parts: SinkParts, { pins, deadLetters }: Crew, owner: S
   const snapshot = await target.latest()
   owner.written = target.marks.offset(snapshot, owner.partition)
   owner.caughtUpAt = Date.now()
-  const [stored, group] = await Promise.all([pins.read(snapshot, owner.partition), readGroupOffset(parts, owner.partition, signal)])
+  const [stored, group] = await Promise.all([
+    pins.read(snapshot, owner.partition),
+    readGroupOffset(parts, owner.partition, signal),
+  ])
   const [starts, ends] = await Promise.all([log.startOffsets([place], signal), log.highWatermarks([place], signal)])
   const standing = { ...place, start: at(starts, 0), end: at(ends, 0), snapshot, stored, group }
 
@@ -67,7 +76,12 @@ function requireOnlyMarkersLost(parts: SinkParts, standing: Standing, next: numb
   const { topic, partition, start, group } = standing
   const passed = group && isOwnNote(parts, group.note) ? group.offset : 0
   if (passed < start) {
-    throw outOfRange(parts, standing, next, `offsets ${Math.max(next, passed)} to ${start - 1} were deleted before it read them`)
+    throw outOfRange(
+      parts,
+      standing,
+      next,
+      `offsets ${Math.max(next, passed)} to ${start - 1} were deleted before it read them`,
+    )
   }
   parts.host.runtime.logger.warn(
     { sink: parts.spec.name, topic, partition, from: next, to: start - 1 },

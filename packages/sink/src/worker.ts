@@ -1,4 +1,17 @@
-import { abortable, coalesce, deferred, delay, type Fetched, ignore, type Lease, type PartitionWorker, type Revocation, type SinkProgress, type SinkStatus, upTo } from '#core'
+import {
+  abortable,
+  coalesce,
+  deferred,
+  delay,
+  type Fetched,
+  ignore,
+  type Lease,
+  type PartitionWorker,
+  type Revocation,
+  type SinkProgress,
+  type SinkStatus,
+  upTo,
+} from '#core'
 import { Committer, type Crew } from './committer.ts'
 import { DeadLetters } from './dead-letters/dead-letters.ts'
 import { asSinkError, sinkFailed } from './errors.ts'
@@ -36,7 +49,11 @@ export class SinkWorker implements PartitionWorker {
     this.#parts = parts
     this.#leadPartition = firstPartitionTaken(parts)
     this.#maintenance = new Maintenance(spec, host.runtime.logger, this.#leadPartition)
-    const reporter = new Reporter(parts, () => this.#progress(), () => this.#maintenance.committed())
+    const reporter = new Reporter(
+      parts,
+      () => this.#progress(),
+      () => this.#maintenance.committed(),
+    )
     const deadLetters = spec.deadLetters && new DeadLetters(parts, spec.deadLetters)
     this.#crew = { mode, reporter, deadLetters, retry: retrier(parts, reporter), pins: new Pins(parts) }
     this.#committer = new Committer(parts, this.#crew)
@@ -58,7 +75,10 @@ export class SinkWorker implements PartitionWorker {
     this.#owned.set(partition, owner)
     try {
       const offset = await abortable(takeOver(this.#parts, this.#crew, this.#committer, owner, signal), signal)
-      await abortable(retry(signal, async () => mode.assigned?.(partition, signal)), signal)
+      await abortable(
+        retry(signal, async () => mode.assigned?.(partition, signal)),
+        signal,
+      )
       owner.startAt(offset)
       // At once, because the group's offset is ahead of a table that was deleted or rebuilt.
       await abortable(announce(this.#parts, [owner]), signal)

@@ -1,5 +1,6 @@
 import type { AnyGroup } from '../definitions/group.ts'
 import type { AnyTopic, Table } from '../definitions/topic.ts'
+import type { Position } from '../log/log.ts'
 import type { Logger } from '../logger.ts'
 import type { Emitter } from '../produce/emitter.ts'
 import type { View } from '../tables/view.ts'
@@ -17,8 +18,11 @@ export interface StopOptions {
 
 export interface DrainOptions {
   readonly signal?: AbortSignal
-  /** `quiet`, the default, goes on until no more input arrives. `now` makes one round, and so ends on a busy topic. */
-  readonly until?: 'quiet' | 'now'
+  /**
+   * `quiet`, the default, goes on until no more input arrives. `now` makes one round, and so ends on a busy topic.
+   * Positions make one round in which only the input below them is waited for.
+   */
+  readonly until?: 'quiet' | 'now' | readonly Position[]
 }
 
 export interface AppStatus {

@@ -3,6 +3,7 @@ import type { TopicNeed } from '../topics/needs.ts'
 import { checkTopicsUnchanged } from '../topics/watch.ts'
 import { abortable, backoffMs, delay } from '../util/async.ts'
 import { at, upTo } from '../util/numbers.ts'
+import { isObject, rule, someText, wholeNumber } from '../util/options.ts'
 import type { Runner } from '../worker/runner.ts'
 import type { DrainOptions } from './app.ts'
 import type { Runtime } from './runtime.ts'
@@ -14,16 +15,31 @@ export interface Drainable {
   readonly copies: readonly TableCopy[]
 }
 
+const isPosition = (value: unknown): boolean =>
+  isObject(value) && someText.test(value.topic) && [value.partition, value.offset].every(wholeNumber(0).test)
+
+export const untilRule = rule(
+  '"quiet", "now" or an array of { topic, partition, offset }',
+  (value) => value === 'quiet' || value === 'now' || (Array.isArray(value) && value.every(isPosition)),
+)
+
 type Ends = ReadonlyMap<string, readonly number[]>
 
 /** Resolves when two rounds find the same high watermarks, and every group, sink and view has reached them. */
-export async function drain({ runtime, needs, runners, copies }: Drainable, signal: AbortSignal, until: DrainOptions['until']): Promise<void> {
+export async function drain(
+  { runtime, needs, runners, copies }: Drainable,
+  signal: AbortSignal,
+  until: DrainOptions['until'] = 'quiet',
+): Promise<void> {
   await checkTopicsUnchanged(runtime, needs, signal)
   const inputs = [...new Set(runners.flatMap((runner) => runner.plan.inputs.map((input) => input.name)))]
   const measure = async (): Promise<Ends> => {
     const endsOf = (topic: string) => {
       const places = upTo(runtime.topic(topic).partitions).map((partition) => ({ topic, partition }))
-      return runtime.log.highWatermarks(places, signal)
+      if (typeof until === 'string') return runtime.log.highWatermarks(places, signal)
+      return places.map(
+        ({ partition }) => until.find((end) => end.topic === topic && end.partition === partition)?.offset ?? 0,
+      )
     }
     return new Map(await Promise.all(inputs.map(async (topic) => [topic, await endsOf(topic)] as const)))
   }
@@ -34,7 +50,7 @@ export async function drain({ runtime, needs, runners, copies }: Drainable, sign
     const chosen = runners.filter((runner) => runner.plan.kind === kind)
     await Promise.all(chosen.map((runner) => reach(runtime, runner, before, signal)))
     ends = await measure()
-    return until === 'now' || JSON.stringify([...ends]) === JSON.stringify([...before])
+    return until !== 'quiet' || JSON.stringify([...ends]) === JSON.stringify([...before])
   }
   // Sinks go last, so that the rounds of a loop do not each force a Delta commit.
   let quiet = false
@@ -44,9 +60,11 @@ export async function drain({ runtime, needs, runners, copies }: Drainable, sign
 
 /** Polls, because a partition may move between instances at any moment, and others' progress shows only in the log. */
 async function reach(runtime: Runtime, runner: Runner, ends: Ends, signal: AbortSignal): Promise<void> {
-  const targets = runner.plan.inputs.flatMap(({ name: topic }, input) =>
-    (ends.get(topic) ?? []).map((end, partition) => ({ topic, partition, input, end })),
-  ).filter(({ partition }) => runner.plan.takes?.(partition) ?? true)
+  const targets = runner.plan.inputs
+    .flatMap(({ name: topic }, input) =>
+      (ends.get(topic) ?? []).map((end, partition) => ({ topic, partition, input, end })),
+    )
+    .filter(({ partition, end }) => end > 0 && (runner.plan.takes?.(partition) ?? true))
   const behind = (measure: 'taken' | 'durable') =>
     targets.some(({ partition, input, end }) => (runner.progress(partition, input)?.[measure] ?? end) < end)
 

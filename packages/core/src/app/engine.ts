@@ -72,7 +72,10 @@ export class Engine {
     await abortable(log.connect(), signal)
     const runtime = this.#makeRuntime(this.#backend, await provisionTopics(needs, { log, logger, settings }, signal))
     this.#runtime = runtime
-    await runtime.preparer.forUses(needs.flatMap((need) => need.uses), signal)
+    await runtime.preparer.forUses(
+      needs.flatMap((need) => need.uses),
+      signal,
+    )
     this.#watchTopics(runtime).catch(runtime.fail)
 
     if (parts.emitters.length > 0) {

@@ -11,8 +11,17 @@ import { abortable, childController, deferred, ignore, withDeadline } from '../u
 import { aSignal, checkOptions, isObject, milliseconds, oneOf } from '../util/options.ts'
 import { preview } from '../util/preview.ts'
 import { checkDistinct, type Sink, type WorkerPlan, workerPlan } from '../worker/partition-worker.ts'
-import { type App, type AppStatus, type DrainOptions, type Service, type ServiceHost, type StopOptions, serviceHost } from './app.ts'
+import {
+  type App,
+  type AppStatus,
+  type DrainOptions,
+  type Service,
+  type ServiceHost,
+  type StopOptions,
+  serviceHost,
+} from './app.ts'
 import { type AppDescription, describeApp } from './description.ts'
+import { untilRule } from './drain.ts'
 import { type Backend, Engine } from './engine.ts'
 import { type AppEvents, EventHub } from './events.ts'
 import { failExitUnlessSeen, onStopSignal } from './process.ts'
@@ -90,8 +99,7 @@ export class MillraceApp implements App {
     const graph = graphOf(definition)
     const isSink = isObject(definition) && workerPlan in definition
     this.#checkDeclaration('processor', graph !== undefined || isSink, 'a group or a sink', definition)
-    const planned = graph ? planGroup(graph) : (definition as Sink)[workerPlan]
-    const plans = typeof planned === 'function' ? planned() : [planned]
+    const plans = graph ? [planGroup(graph)] : (definition as Sink)[workerPlan]()
     checkDistinct([...this.#plans, ...plans])
     this.#plans.push(...plans)
     this.#uses.push(...plans.flatMap((plan) => plan.topics))
@@ -117,7 +125,7 @@ export class MillraceApp implements App {
   }
 
   async drain(options: DrainOptions = {}): Promise<void> {
-    checkOptions('app.drain', options, { signal: aSignal, until: oneOf('quiet', 'now') })
+    checkOptions('app.drain', options, { signal: aSignal, until: untilRule })
     if (this.#stopping) await this.#whyStopped()
     if (!this.#starting) throw new MillraceError('INVALID_STATE', 'There is nothing to drain. Call app.start() first.')
     const scope = childController(this.#alive.signal, options.signal)

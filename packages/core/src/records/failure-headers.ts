@@ -4,7 +4,10 @@ import { type HeaderEntry, headerEntries } from './headers.ts'
 const MAX_MESSAGE_LENGTH = 1000
 
 /** What a dead letter in a topic says of its failure, after the record's own headers. */
-export function failureHeaders({ code, message, place }: Pick<MillraceError, 'code' | 'message' | 'place'>, timestamp: number): HeaderEntry[] {
+export function failureHeaders(
+  { code, message, place }: Pick<MillraceError, 'code' | 'message' | 'place'>,
+  timestamp: number,
+): HeaderEntry[] {
   return headerEntries({
     'millrace.error.code': code,
     'millrace.error.message': message.slice(0, MAX_MESSAGE_LENGTH),

@@ -87,7 +87,11 @@ function agree(a: MemberData, b: MemberData): boolean {
 }
 
 /** The assignor counts partitions from 0, so it is given their places in `taken`. */
-function shareOut(members: readonly Candidate[], taken: readonly number[], options: Omit<AssignOptions, 'partitions'>): Share[] {
+function shareOut(
+  members: readonly Candidate[],
+  taken: readonly number[],
+  options: Omit<AssignOptions, 'partitions'>,
+): Share[] {
   const places = new Map(taken.map((partition, place) => [partition, place]))
   const candidates = members.map(({ owned, generation, lags }) => ({
     generation,

@@ -36,7 +36,9 @@ export interface PartitionWorker {
   status(): Readonly<Record<string, number>>
   sinkStatus?(): SinkStatus
   /** For a worker that commits no offsets to its group: `position` of partitions that run elsewhere, if they have one. */
-  readonly positionsElsewhere?: ((partitions: readonly number[], signal: AbortSignal) => Promise<(number | undefined)[]>) | undefined
+  readonly positionsElsewhere?:
+    | ((partitions: readonly number[], signal: AbortSignal) => Promise<(number | undefined)[]>)
+    | undefined
   /** Called last, after every partition is revoked. */
   close(): Promise<void>
   /**
@@ -121,5 +123,5 @@ export interface Sink {
   readonly kind: 'sink'
   readonly name: string
   /** Opened in this order. */
-  readonly [workerPlan]: WorkerPlan | (() => readonly WorkerPlan[])
+  readonly [workerPlan]: () => readonly WorkerPlan[]
 }

@@ -73,14 +73,18 @@ export class DeadLetters {
     signal.throwIfAborted()
     const receipt = randomInt(1, 2 ** 48)
     const ids = { tableId: target.id, topicId: topicIdOf(this.#parts) }
-    await Promise.all([...lists].map(([owner, offsets]) => this.#lists.write(listName(owner, receipt), { ...ids, offsets })))
+    await Promise.all(
+      [...lists].map(([owner, offsets]) => this.#lists.write(listName(owner, receipt), { ...ids, offsets })),
+    )
     try {
       await this.#outlet.send(letters, owners, receipt, signal)
     } catch (error) {
       if (isLostRace(error)) await Promise.all(owners.map((owner) => this.#lists.delete(listName(owner, receipt))))
       throw error
     }
-    const outdated = owners.filter((owner) => owner.deadLettered.size > 0).map((owner) => listName(owner, owner.receipt))
+    const outdated = owners
+      .filter((owner) => owner.deadLettered.size > 0)
+      .map((owner) => listName(owner, owner.receipt))
     for (const [owner, offsets] of lists) {
       owner.receipt = receipt
       owner.deadLettered = new Set(offsets)

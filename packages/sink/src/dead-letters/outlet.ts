@@ -12,6 +12,11 @@ export interface Outlet {
   /** Those for whom someone else has sent letters since they took the partition over. */
   overtaken?(owners: readonly SinkPartition[]): Promise<SinkPartition[]>
   /** All or nothing, and nothing for an owner that has been replaced. */
-  send(letters: readonly DeadLetter[], owners: readonly SinkPartition[], receipt: number, signal: AbortSignal): Promise<void>
+  send(
+    letters: readonly DeadLetter[],
+    owners: readonly SinkPartition[],
+    receipt: number,
+    signal: AbortSignal,
+  ): Promise<void>
   close?(): Promise<void>
 }

@@ -1,5 +1,13 @@
 import { MillraceError, messageOf } from '#core'
-import { DataWriter, fieldIndex, openOrCreateLog, openStorage, type Snapshot, type TableLog, Transaction } from '#delta/internal'
+import {
+  DataWriter,
+  fieldIndex,
+  openOrCreateLog,
+  openStorage,
+  type Snapshot,
+  type TableLog,
+  Transaction,
+} from '#delta/internal'
 import { sinkFailed } from '../errors.ts'
 import type { DeadLetterTableOptions } from '../options/dead-letters.ts'
 import type { SinkSpec } from '../options/spec.ts'
@@ -21,8 +29,12 @@ export class TableOutlet implements Outlet {
 
   async open(): Promise<void> {
     const { location, storage, schema = LETTER_SCHEMA, partitionBy, transform } = this.#options
-    const [own, sinks] = await Promise.all([openStorage(location, storage), openStorage(this.#spec.location, this.#spec.storage)])
-    if (own.location === sinks.location) throw sinkFailed(this.#spec, 'its dead letters need a table of their own. Give them another location.')
+    const [own, sinks] = await Promise.all([
+      openStorage(location, storage),
+      openStorage(this.#spec.location, this.#spec.storage),
+    ])
+    if (own.location === sinks.location)
+      throw sinkFailed(this.#spec, 'its dead letters need a table of their own. Give them another location.')
     this.log = await openOrCreateLog(location, { storage, schema, partitionBy })
     const found = this.log.snapshot.schema
     const missing = transform ? [] : Object.keys(LETTER_SCHEMA).filter((name) => fieldIndex(found, name) < 0)
@@ -40,7 +52,12 @@ export class TableOutlet implements Outlet {
     return owners.filter(({ partition, receipt }) => this.#receiptIn(snapshot, partition) !== receipt)
   }
 
-  async send(letters: readonly DeadLetter[], owners: readonly SinkPartition[], receipt: number, signal: AbortSignal): Promise<void> {
+  async send(
+    letters: readonly DeadLetter[],
+    owners: readonly SinkPartition[],
+    receipt: number,
+    signal: AbortSignal,
+  ): Promise<void> {
     const { snapshot } = this.#opened
     const transaction = new Transaction(this.#opened, snapshot)
     const writer = new DataWriter(snapshot)
@@ -55,7 +72,12 @@ export class TableOutlet implements Outlet {
       }
       signal.throwIfAborted()
       const parameters = { sink: this.#spec.name, topic: this.#spec.source.name }
-      await transaction.commit({ operation: 'STREAMING UPDATE', parameters, metrics: { numOutputRows: letters.length }, maintain: false })
+      await transaction.commit({
+        operation: 'STREAMING UPDATE',
+        parameters,
+        metrics: { numOutputRows: letters.length },
+        maintain: false,
+      })
     } catch (error) {
       if (!transaction.mayHaveCommitted) await writer.abort()
       throw error

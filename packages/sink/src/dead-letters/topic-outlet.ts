@@ -1,4 +1,16 @@
-import { type AddressedRecord, type AnyStream, at, Destination, encodeHeaders, failureHeaders, hasCode, ignore, MillraceError, Outbox, type TransactionalProducer } from '#core'
+import {
+  type AddressedRecord,
+  type AnyStream,
+  at,
+  Destination,
+  encodeHeaders,
+  failureHeaders,
+  hasCode,
+  ignore,
+  MillraceError,
+  Outbox,
+  type TransactionalProducer,
+} from '#core'
 import type { SinkParts } from '../mode.ts'
 import type { SinkPartition } from '../partition.ts'
 import { type Note, notedPosition } from '../start/group-offsets.ts'
@@ -29,7 +41,12 @@ export class TopicOutlet implements Outlet {
     return (await note())?.receipt
   }
 
-  async send(letters: readonly DeadLetter[], owners: readonly SinkPartition[], receipt: number, signal: AbortSignal): Promise<void> {
+  async send(
+    letters: readonly DeadLetter[],
+    owners: readonly SinkPartition[],
+    receipt: number,
+    signal: AbortSignal,
+  ): Promise<void> {
     const outbox = new Outbox()
     for (const letter of letters) outbox.add(this.#record(letter))
     const offsets = owners.map((owner) => notedPosition(this.#parts, owner, receipt))

@@ -34,7 +34,8 @@ export function deadLetterSpecOf(options: DeadLetterOptions, sink: SinkBasics): 
   if ('topic' in options === 'location' in options) throw new Error('deadLetters takes either a topic or a location.')
   if ('topic' in options) {
     checkOptions('deadLetters', options, { topic: someText })
-    if (options.topic === sink.source.name) throw new Error('its dead letters would circle for ever in the topic that it reads.')
+    if (options.topic === sink.source.name)
+      throw new Error('its dead letters would circle for ever in the topic that it reads.')
     const bytes = codec.nullable(codec.bytes)
     return { topic: stream(options.topic, bytes, { key: bytes, settings: { 'retention.ms': -1 } }) }
   }

@@ -1,4 +1,16 @@
-import { anObject, checkName, checkOptions, isObject, listOf, milliseconds, oneOf, rule, someText, type TopicPartition, wholeNumber } from '#core'
+import {
+  anObject,
+  checkName,
+  checkOptions,
+  isObject,
+  listOf,
+  milliseconds,
+  oneOf,
+  rule,
+  someText,
+  type TopicPartition,
+  wholeNumber,
+} from '#core'
 import type { StorageOptions } from '#delta'
 import { type DeadLetterOptions, type DeadLetterSpec, deadLetterSpecOf } from './dead-letters.ts'
 import type { SinkBasics } from './spec.ts'
@@ -60,7 +72,8 @@ export const flowRules = {
   flushBytes: wholeNumber(1, 4096 * MIB),
   partitions: rule(
     'an array of partition numbers, or a function',
-    (value) => typeof value === 'function' || (Array.isArray(value) && value.length > 0 && value.every(wholeNumber(0).test)),
+    (value) =>
+      typeof value === 'function' || (Array.isArray(value) && value.length > 0 && value.every(wholeNumber(0).test)),
   ),
   consumerGroup: someText,
   resumeFrom: listOf('"table" and "group"', oneOf('table', 'group').test),

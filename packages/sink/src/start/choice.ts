@@ -18,12 +18,17 @@ export interface Standing extends TopicPartition {
   readonly group: GroupOffset | undefined
 }
 
-const originOf = (...setting: unknown[]): number => createHash('sha256').update(JSON.stringify(setting)).digest().readUIntBE(0, 6)
+const originOf = (...setting: unknown[]): number =>
+  createHash('sha256').update(JSON.stringify(setting)).digest().readUIntBE(0, 6)
 
 const EARLIEST = originOf('earliest')
 
 /** Gives `standing.stored` itself to go on from there, and `undefined` for the topic's start, which needs no pin. */
-export async function chooseStart(parts: SinkParts, standing: Standing, signal: AbortSignal): Promise<Start | undefined> {
+export async function chooseStart(
+  parts: SinkParts,
+  standing: Standing,
+  signal: AbortSignal,
+): Promise<Start | undefined> {
   const { resumeFrom, consumerGroup, commitOffsets } = parts.spec
   const { stored, group } = standing
   if (stored && resumeFrom.includes('table')) return stored
@@ -34,7 +39,13 @@ export async function chooseStart(parts: SinkParts, standing: Standing, signal: 
       const start = { offset: group.offset, origin: originOf('group', group.offset) }
       // Without commits, the group's offset stays where it was found.
       if (!commitOffsets && stored?.origin === start.origin) return stored
-      return inRange(parts, standing, start, `consumer group ${consumerGroup}`, "Reset the group's offsets, or set resumeFrom: ['table']")
+      return inRange(
+        parts,
+        standing,
+        start,
+        `consumer group ${consumerGroup}`,
+        "Reset the group's offsets, or set resumeFrom: ['table']",
+      )
     }
   }
   const { point, origin } = await askStartAt(parts, standing)
@@ -60,7 +71,8 @@ async function askStartAt(parts: SinkParts, { topic, partition, stored }: Standi
     const origin = originOf('table', startAt.name)
     return { point: stored?.origin === origin ? stored.offset : await offsetInTable(parts, startAt, partition), origin }
   }
-  const refuse = (problem: string, cause?: unknown) => sinkFailed(spec, `for partition ${partition}, startAt ${problem}`, cause)
+  const refuse = (problem: string, cause?: unknown) =>
+    sinkFailed(spec, `for partition ${partition}, startAt ${problem}`, cause)
   const point = await (async () => startAt({ topic, partition }))().catch((error) => {
     throw refuse(`threw: ${messageOf(error)}`, error)
   })
@@ -68,16 +80,28 @@ async function askStartAt(parts: SinkParts, { topic, partition, stored }: Standi
   throw refuse(`gave ${preview(point)}. It must give an offset, "earliest", "latest" or a Date.`)
 }
 
-async function offsetOf({ spec, host, target }: SinkParts, standing: Standing, point: StartPoint | number, signal: AbortSignal): Promise<number> {
+async function offsetOf(
+  { spec, host, target }: SinkParts,
+  standing: Standing,
+  point: StartPoint | number,
+  signal: AbortSignal,
+): Promise<number> {
   const { topic, partition, start, end, snapshot } = standing
   if (typeof point === 'number') return point
-  if (point instanceof Date) return (await host.runtime.log.offsetsAt(point.getTime(), [{ topic, partition }], signal))[0] ?? end
+  if (point instanceof Date)
+    return (await host.runtime.log.offsetsAt(point.getTime(), [{ topic, partition }], signal))[0] ?? end
   // All records of a partition that was added later are newer than the sink's start.
-  const isNewer = spec.resumeFrom.includes('table') && partition >= (target.marks.firstPartitions(snapshot) ?? Number.POSITIVE_INFINITY)
+  const isNewer =
+    spec.resumeFrom.includes('table') &&
+    partition >= (target.marks.firstPartitions(snapshot) ?? Number.POSITIVE_INFINITY)
   return point === 'earliest' || isNewer ? start : end
 }
 
-async function offsetInTable(parts: SinkParts, { location, name, storage }: StartTable, partition: number): Promise<number | 'earliest'> {
+async function offsetInTable(
+  parts: SinkParts,
+  { location, name, storage }: StartTable,
+  partition: number,
+): Promise<number | 'earliest'> {
   const { spec } = parts
   const refuse = (problem: string) => sinkFailed(spec, `startAt names ${location}, but ${problem}`)
   const { snapshot } = await openLog(location, { storage: storage ?? spec.storage }).catch((error) => {
@@ -86,7 +110,8 @@ async function offsetInTable(parts: SinkParts, { location, name, storage }: Star
   const claims = claimsOn(snapshot).filter(({ sink, topic }) => (name ? sink === name : topic === spec.source.name))
   const [claim, another] = claims
   const sink = name ?? claim?.sink
-  if (sink === undefined || another) throw refuse(`${claims.length} sinks have filled it from this topic. Add the name of the sink or app id to follow.`)
+  if (sink === undefined || another)
+    throw refuse(`${claims.length} sinks have filled it from this topic. Add the name of the sink or app id to follow.`)
   if (claim && claim.topicId !== topicIdOf(parts)) {
     throw refuse(`its offsets are those of another topic (${claim.topic}, id ${claim.topicId}). Change startAt.`)
   }
@@ -96,13 +121,21 @@ async function offsetInTable(parts: SinkParts, { location, name, storage }: Star
   return written === undefined ? 'earliest' : written + 1
 }
 
-async function inRange({ spec, host }: SinkParts, { topic, partition, start }: Standing, chosen: Start, by: string, remedy: string): Promise<Start> {
+async function inRange(
+  { spec, host }: SinkParts,
+  { topic, partition, start }: Standing,
+  chosen: Start,
+  by: string,
+  remedy: string,
+): Promise<Start> {
   const { offset } = chosen
   // Read afresh, because the offset may have been looked up after the standing was.
   const [end = 0] = await host.runtime.log.highWatermarks([{ topic, partition }], host.runtime.signal)
   if (offset >= start && offset <= end) return chosen
   const problem =
-    offset < start ? `offsets ${offset} to ${start - 1} have been deleted` : `the partition ends at ${end}. The topic may have been created again`
+    offset < start
+      ? `offsets ${offset} to ${start - 1} have been deleted`
+      : `the partition ends at ${end}. The topic may have been created again`
   const message = `Sink ${spec.name} is to start ${topic} partition ${partition} at offset ${offset}, as ${by} says, but ${problem}. ${remedy}.`
   throw new MillraceError('OFFSET_OUT_OF_RANGE', message, { group: spec.name, topic, partition, offset })
 }

@@ -24,7 +24,11 @@ export interface GroupOffset {
 
 export const topicIdOf = ({ spec, host }: SinkParts): string => host.runtime.topic(spec.source.name).id
 
-export async function readGroupOffset({ spec, host }: SinkParts, partition: number, signal: AbortSignal): Promise<GroupOffset | undefined> {
+export async function readGroupOffset(
+  { spec, host }: SinkParts,
+  partition: number,
+  signal: AbortSignal,
+): Promise<GroupOffset | undefined> {
   const { log } = host.runtime
   const places = [{ topic: spec.source.name, partition }]
   const [offset] = await log.committedOffsets(spec.consumerGroup, places, signal)
@@ -39,7 +43,11 @@ export function isOwnNote(parts: SinkParts, note: Note | undefined): boolean {
   return note?.sink === parts.spec.name && note.topicId === topicIdOf(parts) && (note.tableId ?? id) === id
 }
 
-export function notedPosition(parts: SinkParts, { topic, partition, position = 0 }: SinkPartition, receipt: number | undefined): NotedPosition {
+export function notedPosition(
+  parts: SinkParts,
+  { topic, partition, position = 0 }: SinkPartition,
+  receipt: number | undefined,
+): NotedPosition {
   const { spec, target } = parts
   const note: Note = { millraceSink: VERSION, sink: spec.name, tableId: target.id, topicId: topicIdOf(parts), receipt }
   return { topic, partition, offset: position, note: JSON.stringify(note) }

@@ -33,10 +33,14 @@ export class Pins {
   }
 
   /** Where the partition stands, if the sink has written or pinned anything. */
-  async read(snapshot: Snapshot | undefined, partition: number): Promise<(Start & { readonly isInLog: boolean }) | undefined> {
+  async read(
+    snapshot: Snapshot | undefined,
+    partition: number,
+  ): Promise<(Start & { readonly isInLog: boolean }) | undefined> {
     const { marks } = this.#parts.target
     const [written, origin] = [marks.offset(snapshot, partition), marks.origin(snapshot, partition)]
-    if (written !== undefined || origin !== undefined) return { offset: (written ?? -1) + 1, origin: origin ?? 0, isInLog: true }
+    if (written !== undefined || origin !== undefined)
+      return { offset: (written ?? -1) + 1, origin: origin ?? 0, isInLog: true }
     const file = await this.#files.read(String(partition))
     return file?.topicId === topicIdOf(this.#parts) ? { ...file, isInLog: false } : undefined
   }
@@ -44,7 +48,8 @@ export class Pins {
   /** Loses a race if the partition no longer stands as in `snapshot`. */
   async pin(owner: SinkPartition, { offset, origin }: Start, snapshot: Snapshot | undefined): Promise<void> {
     const start = { offset, origin }
-    if (snapshot === undefined) return this.#files.write(String(owner.partition), { ...start, topicId: topicIdOf(this.#parts) })
+    if (snapshot === undefined)
+      return this.#files.write(String(owner.partition), { ...start, topicId: topicIdOf(this.#parts) })
     const request: Request = { owner, start, snapshot, isDone: false }
     while (!request.isDone) {
       owner.life.signal.throwIfAborted()
@@ -61,7 +66,10 @@ export class Pins {
     const latest = await target.latest()
     const requests = this.#requests.splice(0).filter(({ owner }) => owner.isLive)
     if (latest === undefined || requests.length === 0) return
-    const transaction = target.transaction(latest, requests.map(({ owner }) => owner))
+    const transaction = target.transaction(
+      latest,
+      requests.map(({ owner }) => owner),
+    )
     for (const { owner, start, snapshot } of requests) target.marks.pin(transaction, snapshot, owner.partition, start)
     const parameters = { sink: spec.name, startedPartitions: requests.length }
     const committed = await transaction.commit({ operation: 'STREAMING UPDATE', parameters, maintain: false })

@@ -38,5 +38,9 @@ async function renew({ spec, target }: SinkParts, snapshot: Snapshot, before: nu
   if (due.length === 0 || target.log === undefined) return
   const transaction = new Transaction(target.log, snapshot)
   for (const { appId, version } of due) transaction.expectTxn(appId, version).setTxn(appId, version)
-  await transaction.commit({ operation: 'STREAMING UPDATE', parameters: { sink: spec.name, renewed: due.length }, maintain: false })
+  await transaction.commit({
+    operation: 'STREAMING UPDATE',
+    parameters: { sink: spec.name, renewed: due.length },
+    maintain: false,
+  })
 }
