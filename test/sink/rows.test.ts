@@ -2,13 +2,8 @@ import { codec } from 'millrace'
 import { DeltaTable } from 'millrace/delta'
 import { describe, expect, it } from 'vitest'
 import { askDeltaRs, haveDeltaRs, readWithDeltaRs } from '../support/delta-rs.ts'
+import { asText, ONE, stoppedAt } from './rows-support.ts'
 import { columnsOf, newStream, newTable, rig, sorted, upTo } from './support.ts'
-
-const ONE = { partitions: 1 }
-const stoppedAt = (key, text, code = 'SINK_FAILED') => ({ code, place: { key }, message: expect.stringMatching(text) })
-
-/** Emits text as it is, as a producer in another language would. */
-const asText = (source) => ({ sink: false, from: { ...source, key: codec.string, value: codec.string } })
 
 describe.skipIf(!haveDeltaRs())('an inferred schema', () => {
   it.each(['append', 'mirror'])('takes fractions after whole numbers, and late fields, in %s mode', async (mode) => {
@@ -189,36 +184,6 @@ describe.skipIf(!haveDeltaRs())('a declared schema', () => {
     await run([['a', { n: 1 }]])
     expect(await failure([['b', { m: 1 }]])).toMatchObject(stoppedAt('b', /no column "m"/))
     await expectRows([{ key: 'a', n: 1 }])
-  })
-})
-
-describe.skipIf(!haveDeltaRs())('a number with more digits than a double', () => {
-  it('is exact in long and decimal columns, and in a key', async () => {
-    const source = newTable(undefined, { ...ONE, key: codec.json() })
-    const { run, expectRows } = rig(source, {
-      schema: { id: 'long', ns: 'array<long>', big: 'decimal(38,2)', x: 'double' },
-    })
-    const big = '123456789012345678901234567890123456.78'
-    const value = `{"ns":[-9223372036854775808,9007199254740992],"big":${big},"x":123456789012345670000}`
-    await run(
-      [
-        ['{"id":9007199254740992}', '{}'],
-        ['{"id":9007199254740993}', value],
-      ],
-      asText(source),
-    )
-    await run()
-    await expectRows([
-      { id: 9007199254740992n, ns: null, big: null, x: null },
-      { id: 9007199254740993n, ns: [-(2n ** 63n), 2n ** 53n], big, x: 123456789012345670000 },
-    ])
-  })
-
-  it('stops the sink rather than be rounded into a double', async () => {
-    const { source, run, failure } = rig(newStream())
-    await run([['first', { id: 1 }]])
-    await run([['a', '{"id":9007199254740993}']], asText(source))
-    expect(await failure()).toMatchObject(stoppedAt('a', /"id" \(double\).*digits would be lost/))
   })
 })
 

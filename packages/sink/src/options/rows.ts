@@ -1,6 +1,6 @@
 import { anObject, checkOptions, isObject, listOf, oneOf, preview, type RecordHeaders, rule, someText } from '#core'
 import type { Row, SchemaDeclaration, StructType } from '#delta'
-import { declareSchema, fieldIndex, redefine } from '#delta/internal'
+import { declareSchema, field, fieldIndex, redefine, struct } from '#delta/internal'
 import { type AddedColumn, addedColumns } from '../rows/added-columns.ts'
 import { KEY_COLUMN } from '../rows/names.ts'
 import { plannedSchema } from '../rows/planned.ts'
@@ -120,14 +120,20 @@ export function rowSpecOf<V, K>(typed: RowOptions<V, K>, { source, location, mod
     partitionBy: options.partitionBy?.map((entry) => (typeof entry === 'string' ? entry : entry.column)),
   }
   checkTogether(spec, mode)
+  // Finds what creating the table would, before anything runs.
   if (spec.schema) {
-    // Finds what creating the table would, before anything runs.
     const schema = plannedSchema({ ...spec, source }, undefined)
     const isKnown = (name: string) => schemaMode !== 'evolve' || fieldIndex(schema, name) >= 0
     redefine(undefined, { schema, partitionColumns: spec.partitionBy?.filter(isKnown) }, location)
+  } else {
+    const names = filledColumns(spec)
+    if (names.length > 0) redefine(undefined, { schema: struct(names.map((name) => field(name, 'string'))) }, location)
   }
   return spec
 }
+
+const filledColumns = ({ key, value, addedColumns: added }: RowSpec): string[] =>
+  [key, value, ...added.map(({ name }) => name)].filter((name) => typeof name === 'string')
 
 function checkTogether(spec: RowSpec, mode: SinkBasics['mode']): void {
   const { key, value, transform, ignoreColumns, partitionBy = [] } = spec
@@ -137,13 +143,14 @@ function checkTogether(spec: RowSpec, mode: SinkBasics['mode']): void {
   if (transform && value !== undefined) {
     throw new Error("a transform's rows take the place of the value, so leave out the option value.")
   }
-  const filled = [key, value, ...spec.addedColumns.map(({ name }) => name)].filter((name) => typeof name === 'string')
+  const filled = filledColumns(spec)
   if (key === false && value === false && filled.length === 0) {
     throw new Error('key and value are both false, which leaves nothing to write.')
   }
   const folded = filled.map((name) => name.toLowerCase())
   const twice = filled.find((name, index) => folded.indexOf(name.toLowerCase()) < index)
   if (twice) throw new Error(`two options fill the column ${preview(twice)}. Give each its own.`)
+  if (new Set(partitionBy).size < partitionBy.length) throw new Error('a partition column is named twice.')
   const needed = [...filled, ...partitionBy].find((name) => ignoreColumns.includes(name))
   if (needed) throw new Error(`ignoreColumns has ${preview(needed)}, which another option needs.`)
 }
