@@ -53,7 +53,10 @@ describe.skipIf(!haveDeltaRs())('an Avro schema', () => {
   it("gives a mirror's key columns, beside a declaration", async () => {
     const source = newTable(undefined, { key: avro.plain(record('Key', { id: 'long' })) })
     const { location, run, expectRows } = rig(source, { schema: { n: 'integer' } })
-    await run([[{ id: 1n }, { n: 1 }], [{ id: 2n }, { n: 2 }]])
+    await run([
+      [{ id: 1n }, { n: 1 }],
+      [{ id: 2n }, { n: 2 }],
+    ])
     await run([[{ id: 1n }]])
     expect(columnsOf(location)).toEqual({ id: 'long', n: 'integer' })
     await expectRows([{ id: 2, n: 2 }])
@@ -87,7 +90,13 @@ describe.skipIf(!haveDeltaRs())('an Avro schema', () => {
     const bytes = []
     for (const [index, value] of [{ n: 1 }, { n: 2, price: '1.50', day: null }, { n: 3n, price: 1 }].entries()) {
       const each = writer(versions[index])
-      await each.prepare({ topic: source.name, part: 'value', needs: [], writes: true, signal: AbortSignal.timeout(20_000) })
+      await each.prepare({
+        topic: source.name,
+        part: 'value',
+        needs: [],
+        writes: true,
+        signal: AbortSignal.timeout(20_000),
+      })
       bytes.push(each.encode(value))
     }
     const raw = { ...source, value: { ...source.value, encode: (index) => bytes[index] } }
@@ -98,12 +107,16 @@ describe.skipIf(!haveDeltaRs())('an Avro schema', () => {
     await expect(write([['c', 2]]).catch(() => app.done)).rejects.toMatchObject(
       stoppedAt('c', /"n" is integer in the table and long in the value's Avro schema; "price" is decimal\(38,2\) in/),
     )
-    await expectRows([{ key: 'a', n: 1, price: null, day: null }, { key: 'b', n: 2, price: '1.50', day: null }])
+    await expectRows([
+      { key: 'a', n: 1, price: null, day: null },
+      { key: 'b', n: 2, price: '1.50', day: null },
+    ])
   })
 
   it('that one message brings cannot wreck the table', async () => {
     const { source, location, run, take } = lenientRig({}, newStream(avro.container(), ONE))
-    const send = (key, fields, value) => run([[key, value]], writtenWith(source, avro.container({ schema: order(fields) })))
+    const send = (key, fields, value) =>
+      run([[key, value]], writtenWith(source, avro.container({ schema: order(fields) })))
     const wide = (of) => Object.fromEntries(upTo(501).map((n) => [`f${n}`, of]))
     await send('wide', wide('int'), wide(1))
     await send('twice', { a: 'int', A: 'int' }, { a: 1, A: 1 })

@@ -25,7 +25,9 @@ describe.skipIf(!haveDeltaRs())('schemaMode', () => {
     const { location, failure } = rig(newStream(), { schemaMode: 'validate', metadata: { offset: 'o' } })
     await createWithDeltaRs(location, { key: 'string', n: 'integer' })
     const { message } = await failure([], { sink: { schema: { n: 'long', m: 'date' } } })
-    expect(message).toMatch(/"n" is integer in the table and is declared long; "m" is not in the table and is declared date; "o" is not in/)
+    expect(message).toMatch(
+      /"n" is integer in the table and is declared long; "m" is not in the table and is declared date; "o" is not in/,
+    )
     expect(commitsOf(location)).toHaveLength(1)
   })
 
@@ -59,19 +61,27 @@ describe.skipIf(!haveDeltaRs())("someone else's change to the schema", () => {
     await write([['a', { n: 1 }]])
     await (await DeltaTable.open(location)).addColumns({ price: 'decimal(6,2)' })
     await write([['b', { n: 2, price: 1.5 }]])
-    await expectRows([{ key: 'a', n: 1, price: null }, { key: 'b', n: 2, price: '1.50' }])
+    await expectRows([
+      { key: 'a', n: 1, price: null },
+      { key: 'b', n: 2, price: '1.50' },
+    ])
   })
 
   it('stops the sink if it contradicts the declaration, dead letters or not', async () => {
     const { location, start } = lenientRig({ schema: { n: 'long' } })
     const properties = { 'delta.columnMapping.mode': 'name' }
-    const table = await DeltaTable.create(location, { schema: { key: 'string', n: 'long', text: 'string' }, properties })
+    const table = await DeltaTable.create(location, {
+      schema: { key: 'string', n: 'long', text: 'string' },
+      properties,
+    })
     const { app, write } = await start()
     await write([['a', { n: 1 }]])
     await app.drain()
     await table.dropColumn('n')
     await table.renameColumn('text', 'n')
-    await expect(write([['b', { n: 2 }]]).catch(() => app.done)).rejects.toThrow(/"n" is string in the table and is declared long/)
+    await expect(write([['b', { n: 2 }]]).catch(() => app.done)).rejects.toThrow(
+      /"n" is string in the table and is declared long/,
+    )
   })
 })
 
@@ -104,15 +114,25 @@ describe.skipIf(!haveDeltaRs())('a bad record', () => {
   it('does not keep a good one from its column', async () => {
     const { take, expectRows } = lenientRig()
     await take([['a', { n: 1 }]])
-    const letters = await take([['bad', { n: 'one', m: 'text' }], ['b', { m: 2 }]])
+    const letters = await take([
+      ['bad', { n: 'one', m: 'text' }],
+      ['b', { m: 2 }],
+    ])
     expect(Object.keys(letters)).toEqual(['bad'])
-    await expectRows([{ key: 'a', n: 1, m: null }, { key: 'b', n: null, m: 2 }])
+    await expectRows([
+      { key: 'a', n: 1, m: null },
+      { key: 'b', n: null, m: 2 },
+    ])
   })
 
   it('cannot make a table that Delta refuses, even alone', async () => {
     const source = newTable(undefined, ONE)
     const { take, expectRows } = lenientRig({ changeFeed: true, partitionBy: ['day'] }, source)
-    const bad = [['a', { day: [1] }], ['b', { DAY: 'x' }], ['c', { _change_type: 'x' }]]
+    const bad = [
+      ['a', { day: [1] }],
+      ['b', { DAY: 'x' }],
+      ['c', { _change_type: 'x' }],
+    ]
     expect(Object.keys(await take(bad))).toEqual(['a', 'b', 'c'])
     await take([['d', { day: 'Monday' }]])
     await expectRows([{ key: 'd', day: 'Monday' }])
@@ -120,7 +140,10 @@ describe.skipIf(!haveDeltaRs())('a bad record', () => {
 
   it("does not add to a mirror's key", async () => {
     const { location, take } = lenientRig({}, newTable(undefined, { ...ONE, key: codec.json() }))
-    await take([[{ id: 1, odd: 1 }, { 'a b': 1 }], [{ id: 2 }, { n: 1 }]])
+    await take([
+      [{ id: 1, odd: 1 }, { 'a b': 1 }],
+      [{ id: 2 }, { n: 1 }],
+    ])
     expect(metadataOf(location).configuration['millrace.keyColumns']).toBe('["id"]')
   })
 

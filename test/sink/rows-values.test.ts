@@ -45,13 +45,21 @@ describe.skipIf(!haveDeltaRs())('a number with more digits than a double', () =>
     const { source, location, run } = rig(newStream(), { schema, transform })
     const exact = `{"id":9007199254740993,"whole":${DIGITS_38},"part":[${FRACTION},9.007199254740993e15],"x":0.10000000000000001}`
     const near = `{"id":9.007199254740992E+15,"whole":1E+30}`
-    await run([['exact', exact], ['near', near]], asText(source))
+    await run(
+      [
+        ['exact', exact],
+        ['near', near],
+      ],
+      asText(source),
+    )
     await run()
     const part = [FRACTION, '9007199254740993.000000000000000000']
     const row = { key: 'exact', id: 9007199254740993n, whole: DIGITS_38, part, x: 0.1 }
     expect(await readWithDeltaRs(location, { where: 'id = 9007199254740993' })).toEqual([row])
     expect(await readWithDeltaRs(location, { where: `whole = cast('${DIGITS_38}' as decimal(38,0))` })).toEqual([row])
-    expect(await readWithDeltaRs(location, { where: 'id = 9007199254740992' })).toMatchObject([{ whole: `1${'0'.repeat(30)}` }])
+    expect(await readWithDeltaRs(location, { where: 'id = 9007199254740992' })).toMatchObject([
+      { whole: `1${'0'.repeat(30)}` },
+    ])
   })
 
   it('reaches a transform as a bigint or an ExactNumber, and any other as a number', async () => {
@@ -66,7 +74,9 @@ describe.skipIf(!haveDeltaRs())('a number with more digits than a double', () =>
     await run([['a', json]], asText(source))
     await run()
     expect(seen).toStrictEqual({ id: 2n ** 53n, part: new ExactNumber(FRACTION), rest: [2 ** 53 - 1, 0.1 + 0.2, 1.5] })
-    await expectRows([{ key: 'a', next: 9007199254740993n, text: FRACTION, half: Number(FRACTION) / 2, made: DIGITS_38 }])
+    await expectRows([
+      { key: 'a', next: 9007199254740993n, text: FRACTION, half: Number(FRACTION) / 2, made: DIGITS_38 },
+    ])
   })
 
   it('is refused once arithmetic has rounded it', async () => {
@@ -78,7 +88,10 @@ describe.skipIf(!haveDeltaRs())('a number with more digits than a double', () =>
 
   it('is inferred as a decimal, which fractions can follow', async () => {
     const { source, location, run, expectRows } = rig(newStream())
-    await run([['a', `{"id":9007199254740993,"whole":${DIGITS_38},"part":${FRACTION},"x":0.10000000000000001}`]], asText(source))
+    await run(
+      [['a', `{"id":9007199254740993,"whole":${DIGITS_38},"part":${FRACTION},"x":0.10000000000000001}`]],
+      asText(source),
+    )
     await run()
     await run([['b', { id: 1.5, whole: 1, part: 2, x: 1e300 }]])
     expect(columnsOf(location)).toMatchObject({ id: 'decimal(38,18)', whole: 'decimal(38,0)', x: 'double' })
@@ -91,10 +104,19 @@ describe.skipIf(!haveDeltaRs())('a number with more digits than a double', () =>
   it("is inferred as a long when it is a transform's bigint", async () => {
     const transform = ({ offset, value }) => ({ at: BigInt(offset), id: value.id })
     const { source, location, run, expectRows } = rig(newStream(undefined, ONE), { transform })
-    await run([['a', '{"id":1}'], ['b', '{"id":9007199254740993}']], asText(source))
+    await run(
+      [
+        ['a', '{"id":1}'],
+        ['b', '{"id":9007199254740993}'],
+      ],
+      asText(source),
+    )
     await run()
     expect(columnsOf(location)).toEqual({ key: 'string', at: 'long', id: 'long' })
-    await expectRows([{ key: 'a', at: 0, id: 1 }, { key: 'b', at: 1, id: 9007199254740993n }])
+    await expectRows([
+      { key: 'a', at: 0, id: 1 },
+      { key: 'b', at: 1, id: 9007199254740993n },
+    ])
   })
 })
 
@@ -102,7 +124,15 @@ describe.skipIf(!haveDeltaRs())('a timestamp', () => {
   const schema = { at: 'timestamp' }
 
   it('is taken with a space or T, Z or an offset, and 0 to 9 fractional digits', async () => {
-    const clocks = ['10:00:00|Z', '12:00:00|+02:00', '04:30:00|-0530', '11:00:00|+01', '10:00:00| UTC', '12:00:00| +0200 CEST', '12:00:00|+02:00[Europe/Paris]']
+    const clocks = [
+      '10:00:00|Z',
+      '12:00:00|+02:00',
+      '04:30:00|-0530',
+      '11:00:00|+01',
+      '10:00:00| UTC',
+      '12:00:00| +0200 CEST',
+      '12:00:00|+02:00[Europe/Paris]',
+    ]
     const rows = [' ', 'T'].flatMap((gap) =>
       clocks.flatMap((clock) =>
         Array.from({ length: 10 }, (_, count) => {
@@ -133,7 +163,10 @@ describe.skipIf(!haveDeltaRs())('a timestamp', () => {
       '"2024-05-01T10:00:00.1234567890Z"': /more than 9 fractional digits/,
     }
     const { source, run, take, expectRows } = lenientRig({ schema, transform })
-    await run(Object.keys(reasons).map((json) => [json, `{"at":${json}}`]), asText(source))
+    await run(
+      Object.keys(reasons).map((json) => [json, `{"at":${json}}`]),
+      asText(source),
+    )
     const letters = await take()
     for (const [json, reason] of Object.entries(reasons)) expect(letters[json]).toMatch(reason)
     await expectRows([])
