@@ -12,20 +12,24 @@ export type Fault =
   /** Answers with this status, after passing the request on if `stored`. */
   | { status: number; stored?: boolean }
 
+export type S3Proxy = Awaited<ReturnType<typeof startS3Proxy>>
+
 /** A proxy on loopback in front of the test S3 server, which records requests and injects the faults that `plan` gives. */
 export async function startS3Proxy(endpoint: string) {
   const proxy = {
     requests: [] as { method: string; url: string; range: string | undefined }[],
-    plan: (_request: IncomingMessage): Fault | undefined => undefined,
+    /** The request is held while a promise is pending. */
+    plan: (_request: IncomingMessage): Fault | undefined | Promise<Fault | undefined> => undefined,
   }
   const server = createServer(async (incoming, outgoing) => {
     const { method = '', url = '', headers } = incoming
     proxy.requests.push({ method, url, range: headers.range })
-    const fault = proxy.plan(incoming)
+    const planned = proxy.plan(incoming)
     const refuse = (status: number) =>
       outgoing.writeHead(status).end('<Error><Code>Injected</Code><Message>Injected fault</Message></Error>')
     try {
       const body = await buffer(incoming)
+      const fault = await planned
       if (fault === 'drop-request') return outgoing.destroy()
       if (typeof fault === 'object' && !fault.stored) return refuse(fault.status)
       const [reply] = (await once(request(endpoint, { method, path: url, headers }).end(body), 'response')) as [
