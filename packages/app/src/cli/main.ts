@@ -1,6 +1,8 @@
 #!/usr/bin/env node
+import { createRequire } from 'node:module'
 import { Command } from 'commander'
 import { deltaCommand } from './delta/command.ts'
+import { ingestCommand } from './ingest/command.ts'
 import { printable } from './printable.ts'
 
 // The S3 client warns that its later releases drop Node 20, but our dependency range stops short of those.
@@ -15,6 +17,10 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 // Each subcommand only declares its arguments here, and imports what it needs once it runs.
 const program = new Command('millrace')
   .description('Stream processing on Apache Kafka, and Delta Lake tables.')
+  .version(createRequire(import.meta.url)('../../../package.json').version)
+  // `delta scan --version 3` is not ours.
+  .enablePositionalOptions()
+  .addCommand(ingestCommand())
   .addCommand(deltaCommand())
 
 try {

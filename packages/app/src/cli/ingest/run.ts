@@ -1,0 +1,77 @@
+import { constants } from 'node:os'
+import { type App, abortable, type Logger, MillraceApp } from '#core'
+import { kafkaLog } from '#kafka'
+import { backendOn } from './backend.ts'
+import type { Environment } from './command.ts'
+import { storageOf, warnOfUnhonoured } from './environment.ts'
+import { EXIT } from './exit-codes.ts'
+import { reportFailure } from './failure.ts'
+import type { Flags } from './flags.ts'
+import { connectionOf } from './kafka/connection.ts'
+import { endingAt } from './kafka/ending-log.ts'
+import { textLogger } from './logger.ts'
+import { Metrics } from './metrics.ts'
+import { consumerGroupOf, prepareSink } from './sink.ts'
+import { Statsd } from './statsd.ts'
+import { survey } from './survey.ts'
+
+const STOP_SIGNALS = ['SIGINT', 'SIGTERM'] as const
+
+/** Gives the exit code. */
+export async function ingest(flags: Flags, env: Environment): Promise<number> {
+  const logger = textLogger(flags.app_id, env.RUST_LOG)
+  const stop = new AbortController()
+  let signalCode = 0
+  // After the first signal nothing listens, so a second ends the process at once.
+  const forget = () => {
+    for (const name of STOP_SIGNALS) process.off(name, onSignal)
+  }
+  const onSignal = (name: (typeof STOP_SIGNALS)[number]) => {
+    forget()
+    logger.info({}, `Stopping on ${name}.`)
+    signalCode = 128 + constants.signals[name]
+    stop.abort()
+  }
+  for (const name of STOP_SIGNALS) process.on(name, onSignal)
+  try {
+    await run(flags, env, logger, stop.signal)
+    return EXIT.done
+  } catch (error) {
+    if (!stop.signal.aborted || error !== stop.signal.reason) return reportFailure(error)
+    // A scheduler must not take an interrupted job for a finished one.
+    return flags.ends_at_latest_offsets ? signalCode : EXIT.done
+  } finally {
+    forget()
+  }
+}
+
+/** Rejects with the signal's reason after a clean stop. */
+async function run(flags: Flags, env: Environment, logger: Logger, signal: AbortSignal): Promise<void> {
+  const { topic, location } = flags
+  const connection = connectionOf(flags, env, logger)
+  const metrics = new Metrics(new Statsd(flags.statsd_endpoint, env.KDI_METRICS_PREFIX ?? 'kafka_delta_ingest', logger))
+  const defineSink = prepareSink(flags, env, metrics, logger)
+  warnOfUnhonoured(env, logger)
+
+  const log = kafkaLog(connection.kafka, logger)
+  let app: App | undefined
+  try {
+    const found = await abortable(survey(flags, log, storageOf(env)), signal)
+    const source = flags.ends_at_latest_offsets ? endingAt(log, found.ends) : log
+    const openBackend = () => backendOn(source, flags, connection, logger)
+    app = new MillraceApp({ settings: connection.settings, logger, openBackend })
+    app.processor(defineSink(found))
+    metrics.watch(app)
+    app.on('sinkCommit', ({ version, records, rows, deadLetters, durationMs }) => {
+      const counts = { messages: records, rows, dead_letters: deadLetters }
+      logger.info(counts, `Committed version ${version} in ${Math.round(durationMs)} ms.`)
+    })
+    logger.info({ group: consumerGroupOf(flags) }, `Writing ${topic} to ${location}.`)
+    await abortable(app.start(), signal)
+    const until = found.ends.map((offset, partition) => ({ topic, partition, offset }))
+    await (flags.ends_at_latest_offsets ? app.drain({ until, signal }) : abortable(app.done, signal))
+  } finally {
+    // `done` rejects for a failure before or during the stop, which counts for more than a signal.
+    await Promise.all([app?.stop(), app?.done]).finally(() => Promise.all([log.close(), metrics.close()]))
+  }
+}
