@@ -215,7 +215,9 @@ describe.skipIf(!haveDeltaRs())('a last-by table', () => {
   it("keeps to the sink's start and partitions", async () => {
     const source = newStream(undefined, { partitions: 2, partitioner: (key) => Number(String(key)) })
     const { run, expectLatest } = lastByRig({}, { partitions: [1], startAt: () => 1 }, source)
-    await run(upTo(4).map((n) => [String(n % 2), { id: 'a', v: -n }]))
+    const sent = upTo(4).map((n) => [String(n % 2), { id: 'a', v: -n }])
+    await run(sent, { sink: false })
+    await run()
     await expectLatest([{ id: 'a', v: -3 }])
   })
 

@@ -60,6 +60,8 @@ export async function feedingMode(parts: SinkParts): Promise<Mode> {
       if (snapshot) await closeGaps(snapshot, [partition], signal)
     },
     async beforeCommit(draft, cuts) {
+      // An heir may have shaped these records otherwise, or dead-lettered them.
+      for (const { owner } of cuts) if (owner.lease.lost) owner.life.abort()
       const partitions = cuts.map(({ owner }) => owner.partition)
       await closeGaps(draft.snapshot, partitions, draft.signal)
       for (const { feed, shortlist } of shortlists.get(draft) ?? []) {
