@@ -57,6 +57,16 @@ deltaSink(orders, {
   deleteWhen: (row) => row.gone,
 })
 
+deltaSink(orders, {
+  location: 'changes',
+  mode: 'mirror',
+  transform({ value }) {
+    if (value.lines.length === 0) return undefined
+    return value.status === 'cancelled' ? { deleted: true } : { ...value }
+  },
+  deleteWhen: (row) => row.deleted === true,
+})
+
 deltaSink(stock, { location: 'stock', deleteWhen: (row) => row.value < 1 && row.sku.startsWith('old-') })
 
 const prepared: DeltaSinkOptions<Order, bigint> = { location: 'orders', lastBy: { latest } }

@@ -2,13 +2,13 @@ import { type AnyTopic, type KeyOf, type Sink, type ValueOf, workerPlan } from '
 import { lastByPlans } from './last-by/plans.ts'
 import { openSink } from './open.ts'
 import { type DeltaSinkOptions, specOf } from './options/spec.ts'
-import type { TypedOptions, ValueColumns } from './options/typed.ts'
+import type { Output, TypedOptions, ValueColumns } from './options/typed.ts'
 import { planSink } from './plan.ts'
 
 /** Defines a sink that writes a stream or a table to a Delta table, exactly once. Run it with `app.processor`. */
-export function deltaSink<T extends AnyTopic, R = ValueColumns<ValueOf<T>>>(
+export function deltaSink<T extends AnyTopic, Out extends Output = ValueColumns<ValueOf<T>>>(
   source: T,
-  options: TypedOptions<ValueOf<T>, KeyOf<T>, R>,
+  options: TypedOptions<ValueOf<T>, KeyOf<T>, Out>,
 ): Sink {
   // The source's codecs give the keys and values that the options' functions were typed for.
   const spec = specOf(source, options as DeltaSinkOptions)
