@@ -34,7 +34,7 @@ export function formatOf(flags: Flags, env: Environment): Format {
   const isAvro = source !== undefined || soeAvro !== undefined
   const value = isAvro ? (registered?.() ?? localAvro(flags)) : jsonCodec(registered?.())
   return {
-    key: keyCodec(flags.key_format, registered),
+    key: keyCodec(flags, registered),
     value: flags.decompress_gzip ? gunzipping(value, flags.max_decompressed_bytes, !isAvro && !registry) : value,
     isAvro,
     holdsMany: source !== undefined && !registry,
@@ -131,7 +131,8 @@ function gunzipping(inner: Codec<unknown>, maxOutputLength: number, insists: boo
   }
 }
 
-function keyCodec(format: Flags['key_format'], registered: (() => Codec<unknown>) | undefined): Codec<unknown> {
+function keyCodec(flags: Flags, registered: (() => Codec<unknown>) | undefined): Codec<unknown> {
+  const format = flags.key_format
   if (format === 'registry') {
     if (registered) return registered()
     throw new UsageError("--key_format registry needs a schema registry's URL in --avro or --json.")
@@ -142,5 +143,6 @@ function keyCodec(format: Flags['key_format'], registered: (() => Codec<unknown>
     if (bytes[0] !== 0 && isUtf8(bytes)) return bytes.toString()
     throw new Error('it is not text. Choose its format with --key_format')
   }
-  return { ...codec.string, decode }
+  // Undescribed, it makes the table wait for the first key, so that a wrong guess leaves no column behind.
+  return { ...codec.string, decode, describe: flags.schema === undefined ? undefined : codec.string.describe }
 }
