@@ -8,6 +8,8 @@ import { describe, expect, test } from 'vitest'
 import { toInput, valuesOf } from '../delta/arbitraries.ts'
 import { SQL_ROW, SQL_SCHEMA, TRUE_CONDITIONS } from '../delta/sql-cases.ts'
 import { comparable, idsOf, millrace, range, scanAsJson, streamAsJson } from '../delta/support.ts'
+import { differences, holdMerge, settled } from '../sink/mirror-support.ts'
+import { changes, newTable, rig, sorted } from '../sink/support.ts'
 import { cacheFolder } from '../support/cache.ts'
 import { commandWorks, prerequisite } from '../support/prerequisite.ts'
 import { pythonWith } from '../support/python.ts'
@@ -64,6 +66,29 @@ describe.skipIf(!present)('Spark', () => {
     expect(comparable(await query(`select * from table_changes('${named(table)}', 0)`), feed.schema)).toEqual(
       comparable(ours, feed.schema),
     )
+  })
+
+  test('reads a mirror with deletion vectors and its change feed, and compacts it', async () => {
+    const options = { schema: { n: 'long' }, deletionVectors: true, changeFeed: true }
+    const lake = rig(newTable(undefined, { partitions: 2 }), options)
+    const running = await lake.start()
+    const merge = holdMerge()
+    const model = new Map()
+    const feed = []
+    for (const round of range(0, 24)) {
+      const [before, records] = [new Map(model), changes(round, 40, 600)]
+      for (const [key, value] of records) value ? model.set(key, { key, ...value }) : model.delete(key)
+      feed.push(...differences(before, model))
+      await running.write(records)
+      // The merge lands late, so its file has a deletion vector from the start.
+      if (round === 18) await merge.reached.then(merge.release).then(() => settled(running))
+      if (round === 19) expect(sorted(await query(`select * from ${named(lake)}`))).toEqual(sorted([...model.values()]))
+      if (round === 20) await query(`optimize ${named(lake)}`)
+    }
+    await running.app.stop()
+    expect(sorted(await query(`select * from ${named(lake)}`))).toEqual(sorted([...model.values()]))
+    const read = await query(`select _change_type as change, key, n from table_changes('${named(lake)}', 0)`)
+    expect(sorted(read)).toEqual(sorted(feed))
   })
 
   test.each(['name', 'id'])('reads renamed and dropped columns, mapped by %s, and writes after us', async (mode) => {

@@ -1,4 +1,6 @@
-import { openLog } from '@millrace/delta/internal'
+import { deferred } from '@millrace/core'
+import { DataWriter, openLog } from '@millrace/delta/internal'
+import { onTestFinished, vi } from 'vitest'
 import { askDeltaRs } from '../support/delta-rs.ts'
 import { until } from '../support/until.ts'
 import { commitsOf, sorted } from './support.ts'
@@ -9,6 +11,22 @@ export const MODES = [
 ]
 
 export const settled = ({ counts }) => until('the merges to end', () => counts().merging === 0)
+
+/** Holds back the next merge when it has read its files. */
+export function holdMerge() {
+  const [reached, released] = [deferred(), deferred()]
+  const { finish } = DataWriter.prototype
+  const spy = vi.spyOn(DataWriter.prototype, 'finish').mockImplementation(async function () {
+    const files = await finish.call(this)
+    if (files[0]?.dataChange !== false) return files
+    spy.mockRestore()
+    reached.resolve()
+    await released.promise
+    return files
+  })
+  onTestFinished(() => spy.mockRestore())
+  return { reached: reached.promise, release: released.resolve }
+}
 
 export async function filesOf(location) {
   const files = (await (await openLog(location)).update()).files()

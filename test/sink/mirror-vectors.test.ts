@@ -1,10 +1,8 @@
 import { readdirSync } from 'node:fs'
-import { deferred } from '@millrace/core'
-import { DataWriter } from '@millrace/delta/internal'
 import { DeltaTable } from 'millrace/delta'
-import { describe, expect, it, onTestFinished, vi } from 'vitest'
+import { describe, expect, it } from 'vitest'
 import { haveDeltaRs } from '../support/delta-rs.ts'
-import { filesOf, mergesOf, settled } from './mirror-support.ts'
+import { filesOf, holdMerge, mergesOf, settled } from './mirror-support.ts'
 import { changes, commitsOf, copyOf, mirrorOf, newTable, rig, upTo } from './support.ts'
 
 const options = { schema: { n: 'long' }, deletionVectors: true }
@@ -15,22 +13,6 @@ const propertiesOf = (location) =>
   commitsOf(location)
     .flat()
     .findLast(({ metaData }) => metaData).metaData.configuration
-
-/** Holds back the next merge when it has read its files. */
-function holdMerge() {
-  const [reached, released] = [deferred(), deferred()]
-  const { finish } = DataWriter.prototype
-  const spy = vi.spyOn(DataWriter.prototype, 'finish').mockImplementation(async function () {
-    const files = await finish.call(this)
-    if (files[0]?.dataChange !== false) return files
-    spy.mockRestore()
-    reached.resolve()
-    await released.promise
-    return files
-  })
-  onTestFinished(() => spy.mockRestore())
-  return { reached: reached.promise, release: released.resolve }
-}
 
 /** Sixteen files of ten rows, whose merge is held back. */
 async function withHeldMerge() {

@@ -71,7 +71,8 @@ export class DeletionVectorWriter {
     }
     this.#parts.push(uint32(bytes.length), bytes, uint32(crc32(bytes)))
     this.#size += bytes.length + 8
-    const stats = vector ? file.stats : new FileStats(file).loosened(rows)
+    const stats =
+      vector && file.stats?.includes('"tightBounds":false') ? file.stats : new FileStats(file).loosened(rows)
     return { add: { ...file, dataChange: true, stats, deletionVector }, rows, vector: bytes }
   }
 
