@@ -126,6 +126,13 @@ describe.skipIf(!haveDeltaRs())('an Avro schema', () => {
     expect(columnsOf(location)).toEqual({ key: 'string', n: 'integer' })
   })
 
+  it("types the rows that a transform makes of a container's records", async () => {
+    const source = newStream(avro.container({ schema: order({ day: DATE }), many: true }))
+    const { location, run } = rig(source, { transform: ({ value }) => value })
+    await run([['a', [{ day: '2024-05-01' }, { day: '2024-05-02' }]]])
+    expect(columnsOf(location)).toEqual({ key: 'string', day: 'date' })
+  })
+
   it('types the fields that a transform leaves as they are', async () => {
     const schema = order({ price: PRICE, cents: 'int', at: record('At', { day: DATE, hour: 'int' }) })
     const transform = ({ value }) => ({ ...value, cents: value.cents / 100, at: { ...value.at, hour: 'noon' } })
@@ -139,8 +146,8 @@ describe.skipIf(!haveDeltaRs())('an Avro schema', () => {
 it.skipIf(!haveDeltaRs())("keeps every digit of a registry's JSON", async () => {
   const server = await startRegistry()
   onTestFinished(() => server.close())
-  const id = server.add('orders-value', { type: 'object' }, { schemaType: 'JSON' })
-  const source = newStream(schemaRegistry({ url: server.url }).json())
+  const id = server.add('orders', { type: 'object' }, { schemaType: 'JSON' })
+  const source = newStream(schemaRegistry({ url: server.url }).json({ subject: 'orders' }))
   const { run, expectRows } = rig(source, { schema: { id: 'long' } })
   const message = Buffer.concat([Buffer.from([0, 0, 0, 0, id]), Buffer.from('{"id":9007199254740993}')])
   await run([['a', message]], writtenWith(source, codec.bytes))

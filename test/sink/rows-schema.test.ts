@@ -95,7 +95,7 @@ describe.skipIf(!haveDeltaRs())('a bad record', () => {
     long: [{ ['x'.repeat(256)]: 1 }, /longer than 255/],
     empty: [{ '': 1 }, /is empty/],
     control: [{ 'a\u0000': 1 }, /control character/],
-    mixed: [{ list: [1, 'two'] }, /no column "list"/],
+    mixed: [{ list: [1, 'two'] }, /"list.element" \(double\) cannot hold 'two'/],
     partition: [{ day: { of: 'week' } }, /"day".*cannot hold/],
   }
 

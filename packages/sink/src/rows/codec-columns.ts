@@ -1,4 +1,4 @@
-import type { AnyTopic, CodecSchema, RecordCursor } from '#core'
+import { type AnyTopic, type CodecSchema, isObject, type RecordCursor } from '#core'
 import type { DataType, StructType } from '#delta'
 import { field, isStruct, struct } from '#delta/internal'
 import type { RowSpec } from '../options/rows.ts'
@@ -34,8 +34,11 @@ function columnsFrom(spec: Shaping, part: Part, description: CodecSchema | undef
   if (description === undefined) return undefined
   const isAvro = description.format === 'avro'
   const ignored = ignoredOf(spec.ignoreColumns)
+  const { schema } = description
+  // A transform makes its rows of an array's items.
+  const ofRows = part === 'value' && spec.transform && isObject(schema) && schema.type === 'array' ? schema.items : schema
   const typeOf = (inside: typeof ignored | undefined) =>
-    isAvro ? typeOfAvro(description.schema, inside) : BUILT_IN.get(description.format)
+    isAvro ? typeOfAvro(ofRows, inside) : BUILT_IN.get(description.format)
   const whole = typeOf(undefined)
   if (whole === undefined) return undefined
   if (spec[part] === undefined && typeof whole === 'object' && whole.type !== 'array') {

@@ -19,9 +19,13 @@ export class NumberTally {
   #fitsLong = true
 
   add(value: Numeric): void {
-    if (Number.isSafeInteger(value)) {
+    const text = typeof value === 'number' && Number.isFinite(value) ? String(Math.abs(value)) : undefined
+    if (text !== undefined && !text.includes('e')) {
+      const point = text.indexOf('.')
       this.#ordinary++
-      this.#wholeDigits = Math.max(this.#wholeDigits, String(Math.abs(value as number)).length)
+      this.#fitsLong &&= Number.isSafeInteger(value)
+      this.#wholeDigits = Math.max(this.#wholeDigits, point < 0 ? text.length : point)
+      if (point >= 0) this.#scale = Math.max(this.#scale, text.length - point - 1)
       return
     }
     const decimal = parseDecimal(String(value))

@@ -1,6 +1,6 @@
 import { type Logger, preview, type RecordCursor } from '#core'
 import type { Row } from '#delta'
-import type { TableDefinition } from '#delta/internal'
+import { struct, type TableDefinition, valueEncoder } from '#delta/internal'
 import type { SinkSpec } from '../options/spec.ts'
 import { addsFields } from '../table/properties.ts'
 import type { CodecColumns, ColumnsOfRecord } from './codec-columns.ts'
@@ -35,8 +35,7 @@ export function unknownFieldCheck(
   let current: Row = {}
   const search = unknownFieldSearch(table.schema, (path, value) => {
     if (evolves && isBlank(value)) return warnOfBlank(path)
-    // Throws with the reason, if it is a limit that keeps the column from being made.
-    if (evolves) new Inference(table.mappingMode !== 'none').add(table.schema, [current])
+    if (evolves) throwIfNoColumnWouldDo(table, current)
     const advice = evolves
       ? 'Declare it in the schema, or list it in ignoreColumns'
       : path === KEY_COLUMN
@@ -48,6 +47,14 @@ export function unknownFieldCheck(
     current = row
     search?.(row)
   }
+}
+
+/** Gives the reason why an evolving table has no column for a row: a limit, or values of several types. */
+function throwIfNoColumnWouldDo({ schema, mappingMode }: TableDefinition, row: Row): void {
+  const inference = new Inference(mappingMode !== 'none')
+  inference.add(schema, [row])
+  const changed = inference.widen(schema, false).fields.filter((each, index) => each !== schema.fields[index])
+  valueEncoder(struct(changed), false, '', { ignoreUnknown: true })(row)
 }
 
 /** Throws for a record whose own Avro schema gives a column another type than the table has. */

@@ -138,8 +138,10 @@ export class RecordShaper {
       try {
         const row = this.withoutIgnored(shaped)
         checkWriter?.(cursor)
+        const stored = encoder.encode(row)
+        // Last, because a new field may lack its column only for the record's other faults.
         checkFields?.(row)
-        return encoder.encode(row)
+        return stored
       } catch (error) {
         throw this.blame(cursor, error, messageOf(error))
       }

@@ -89,6 +89,7 @@ export class Proposal {
   /** What Delta would refuse of the whole table is here one record's fault. */
   #checkTopLevel(row: Row): void {
     const { partitionBy = [] } = this.#parts.spec
+    if (partitionBy.length === 0 && !this.#hasChangeFeed) return
     for (const name in row) {
       const value = row[name]
       if (value === null || value === undefined) continue
@@ -110,7 +111,12 @@ export class Proposal {
     if (columns === undefined) return []
     let value: unknown
     const decoded = () => (value ??= this.#parts.shaper.decodedValue(cursor))
-    return rows.map((row) => passedThrough(columns.schema, this.#schema, row, decoded))
+    // Such as the records of a container, each of which gives a row.
+    const originalOf = (index: number) => {
+      const whole = decoded()
+      return Array.isArray(whole) && whole.length === rows.length ? whole[index] : whole
+    }
+    return rows.map((row, index) => passedThrough(columns.schema, this.#schema, row, () => originalOf(index)))
   }
 
   #withDescribed(schema: StructType, written: StructType): StructType {
