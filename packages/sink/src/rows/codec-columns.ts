@@ -36,7 +36,8 @@ function columnsFrom(spec: Shaping, part: Part, description: CodecSchema | undef
   const ignored = ignoredOf(spec.ignoreColumns)
   const { schema } = description
   // A transform makes its rows of an array's items.
-  const ofRows = part === 'value' && spec.transform && isObject(schema) && schema.type === 'array' ? schema.items : schema
+  const ofRows =
+    part === 'value' && spec.transform && isObject(schema) && schema.type === 'array' ? schema.items : schema
   const typeOf = (inside: typeof ignored | undefined) =>
     isAvro ? typeOfAvro(ofRows, inside) : BUILT_IN.get(description.format)
   const whole = typeOf(undefined)
