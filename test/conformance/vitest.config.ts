@@ -5,7 +5,7 @@ const fromRoot = (path: string) => fileURLToPath(new URL(`../../${path}`, import
 
 export default defineConfig({
   root: fromRoot(''),
-  resolve: { alias: { 'millrace/delta': fromRoot('packages/delta/src/index.ts') } },
+  resolve: { alias: [{ find: /^millrace\/(\w+)$/, replacement: fromRoot('packages/$1/src/index.ts') }] },
   test: {
     include: ['test/conformance/*.conformance.ts'],
     fileParallelism: false,

@@ -1,0 +1,25 @@
+import { fileURLToPath } from 'node:url'
+import { prerequisite } from '../support/prerequisite.ts'
+import { pythonWith } from '../support/python.ts'
+import { pythonJudge } from '../support/python-judge.ts'
+
+const python = () =>
+  pythonWith([
+    'fastavro==1.12.1',
+    'cramjam==2.11.0',
+    'zstandard==0.25.0',
+    'confluent-kafka[avro,json,schemaregistry]==2.12.2',
+  ])
+
+/** Sends a request to judge.py, where each `op` is a function. */
+export const askJudge = pythonJudge(() => [python(), fileURLToPath(new URL('judge.py', import.meta.url))])
+
+export function haveJudge(): boolean {
+  let problem = ''
+  try {
+    python()
+  } catch (error) {
+    problem = (error as Error).message
+  }
+  return prerequisite(!problem, 'the tests that fastavro judges', `install Python 3.11 or later with venv. ${problem}`)
+}
