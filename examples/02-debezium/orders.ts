@@ -1,5 +1,4 @@
 import { stream } from 'millrace'
-import type { Row } from 'millrace/delta'
 import { deltaSink } from 'millrace/sink'
 import * as debezium from './encodings.ts'
 import { codecFor, type Format } from './formats.ts'
@@ -43,7 +42,7 @@ export function ordersSink(topic: string, format: Format, location: string) {
       paid_at: 'timestamp',
     },
     // The key's fields are added to each row. A tombstone never comes here: it deletes its key.
-    transform: ({ value: { op, after } }): Row => {
+    transform: ({ value: { op, after } }) => {
       if (op === 'd') return { _deleted: true }
       if (!after) throw new Error('this is not a change event of this format')
       return {

@@ -93,6 +93,19 @@ describeOnLog('Avro in an app', () => {
     },
   )
 
+  test.skipIf(!haveDeltaRs())("a sink keeps every digit of the registry's JSON", async () => {
+    const text = `{"cents":${BIG},"rate":0.123456789012345678901}`
+    const { world, server, topic, registry } = await setUp([['a', framed(2, text)]])
+    server.add('json', { type: 'object' }, { schemaType: 'JSON' })
+    const location = join(world.dataDir, 'table')
+    const app = world.app()
+    const schema = { cents: 'long', rate: 'decimal(22,21)' }
+    app.processor(deltaSink(stream(topic, registry().json()), { location, schema }))
+    await app.start()
+    await app.drain()
+    expect(await readWithDeltaRs(location)).toEqual([{ key: 'a', cents: BIG, rate: '0.123456789012345678901' }])
+  })
+
   test('an id that was unknown is asked for again', async () => {
     const { world, server, topic, registry } = await setUp([['early', paid(2, 1n)]])
     const seen = []

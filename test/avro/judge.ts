@@ -8,7 +8,7 @@ const python = () =>
     'fastavro==1.12.1',
     'cramjam==2.11.0',
     'zstandard==0.25.0',
-    'confluent-kafka[avro,json,schemaregistry]==2.12.2',
+    'confluent-kafka[avro,json,schemaregistry]==2.16.2',
   ])
 
 /** Sends a request to judge.py, where each `op` is a function. */

@@ -167,6 +167,7 @@ describe('bad bytes', () => {
   test.for([
     ['a schema that doubles at each level', container(doubling(60), [[1, []]]), 'claims more than'],
     ['a record that holds itself', container(record('R', { r: 'R' }), [[1, []]]), 'nested more than 500 deep'],
+    ['decimals that are all scale', container(decimal(2400, 2400), [[10_000, Buffer.alloc(10_000)]]), 'claims more'],
     ['a deep schema', container(nested(1000), []), 'nested more than 200 deep'],
     ['a huge count of records', container('null', [[2 ** 50, []]]), 'claims more than'],
     ['blocks that are too large together', container('int', Array(3).fill([1, zeros]), 'deflate'), 'more than 32 MiB'],

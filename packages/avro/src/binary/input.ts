@@ -4,7 +4,7 @@ import { readUtf8 } from '#core'
 export const MAX_DEPTH = 500
 
 // A null or an empty record takes no bytes, so the length of a message does not bound what it decodes to.
-const MAX_VALUES = 5_000_000
+const MAX_VALUES = 2_000_000
 const FREE_VALUES = 100_000
 const VALUES_PER_BYTE = 16
 

@@ -171,11 +171,15 @@ const NUMBERS = {
 function withLogical(read: Read, writer: Type, reader: Type): Read {
   const [from, to] = [logicalOf(writer), logicalOf(reader)]
   if (to === undefined) return read
-  if (from === undefined || JSON.stringify(from.attributes) === JSON.stringify(to.attributes)) {
-    return (input) => to.present(read(input))
-  }
+  const same = from === undefined || JSON.stringify(from.attributes) === JSON.stringify(to.attributes)
   const readWritten = scalarReader(writer, writer)
-  return (input) => to.present(to.raw(from.present(readWritten(input))))
+  const readRaw: Read = same ? read : (input) => to.raw(from.present(readWritten(input)))
+  return (input) => {
+    const value = to.present(readRaw(input))
+    // A decimal's scale can make thousands of digits of one byte.
+    if (typeof value === 'string') input.spend(value.length >> 5)
+    return value
+  }
 }
 
 function enumReader(writer: EnumType, reader: EnumType): Read {

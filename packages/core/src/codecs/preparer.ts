@@ -59,13 +59,8 @@ export class Preparer {
   async forUses(uses: readonly TopicUse[], signal: AbortSignal): Promise<void> {
     const written = new Set(uses.filter((use) => WRITING_ROLES.includes(use.role)).map((use) => use.definition))
     for (const definition of new Set(uses.map((use) => use.definition))) {
-      await this.atStart(definition, signal, written.has(definition))
-    }
-  }
-
-  async atStart(definition: AnyTopic, signal: AbortSignal, writes = false): Promise<void> {
-    for (const part of PARTS) {
-      await this.#prepare(definition[part], { topic: definition.name, part, needs: [], writes, signal })
+      const request = { topic: definition.name, needs: [], writes: written.has(definition), signal }
+      for (const part of PARTS) await this.#prepare(definition[part], { ...request, part })
     }
   }
 
