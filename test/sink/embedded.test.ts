@@ -1,9 +1,7 @@
 import { readdirSync, rmSync } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { deferred, silentLogger } from '@millrace/core'
-import { embeddedLog } from '@millrace/embedded'
-import { lockFolder } from '@millrace/level'
+import { deferred } from '@millrace/core'
 import { codec, stream } from 'millrace'
 import { DeltaTable } from 'millrace/delta'
 import { describe, expect, it, onTestFinished, vi } from 'vitest'
@@ -11,18 +9,9 @@ import { readAll } from '../contracts/log-support.ts'
 import { askDeltaRs, haveDeltaRs } from '../support/delta-rs.ts'
 import { until } from '../support/until.ts'
 import { sinkScenarios } from './scenarios.ts'
-import { changes, commitsOf, copyOf, liveFiles, mirrorOf, newStream, newTable, rig, upTo } from './support.ts'
+import { changes, commitsOf, copyOf, liveFiles, mirrorOf, newStream, newTable, rig, upTo, withLog } from './support.ts'
 
 const refusal = (text) => ({ code: 'SINK_FAILED', message: expect.stringMatching(text) })
-
-/** Works on the log of an app that is not running. */
-async function withLog({ dataDir, source }, use) {
-  const log = embeddedLog({ folder: join(dataDir, 'log'), lock: lockFolder, logger: silentLogger, cleanEveryMs: 5 })
-  await log.connect()
-  const [{ id, partitions }] = await log.describeTopics([source.name])
-  const places = upTo(partitions).map((partition) => ({ topic: source.name, partition, topicId: id }))
-  await use(log, places).finally(() => log.close())
-}
 
 describe.skipIf(!haveDeltaRs())('a sink on the embedded log', () => {
   sinkScenarios({})

@@ -1,9 +1,10 @@
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest'
-import { haveDeltaRs } from '../support/delta-rs.ts'
+import { haveDeltaRs, readWithDeltaRs } from '../support/delta-rs.ts'
 import { haveS3, startS3 } from '../support/s3.ts'
 import { startS3Proxy } from '../support/s3-proxy.ts'
 import { until } from '../support/until.ts'
-import { changes, expectRows, mirrorOf, newTable, rig } from './support.ts'
+import { failing } from './dead-letter-scenarios.ts'
+import { changes, expectRows, mirrorOf, newStream, newTable, numbered, rig } from './support.ts'
 
 const isCommit = ({ method, url }) => method === 'PUT' && /_delta_log\/\d+\.json/.test(url)
 
@@ -42,5 +43,43 @@ describe.skipIf(!haveDeltaRs() || !haveS3())('a sink on S3', () => {
     await written
     await write(rounds[3])
     await expectRows(location, rowsOf(rounds.flat()), s3.deltaRs)
+  })
+
+  it('keeps its start and sends each dead letter once through outages, which make none', async () => {
+    const proxy = await startS3Proxy(s3.endpoint)
+    onTestFinished(proxy.stop)
+    const deadLetters = { location: s3.newLocation() }
+    const options = { location: s3.newLocation(), storage: proxy.storage, partitionBy: ['key'], startAt: 'latest' }
+    const { location, run, start } = rig(newStream(undefined, { partitions: 1 }), {
+      ...options,
+      ...failing([2, 4, 6]),
+      deadLetters,
+    })
+    await run(numbered(0, 1), { sink: false })
+    await run()
+    await run(numbered(1, 3), { sink: false })
+    const { app, write, heard } = await start()
+    app.on('sinkError', () => {
+      proxy.plan = () => undefined
+    })
+    await app.drain()
+
+    // The letter is stored, and then nothing is answered, so the sink cannot know that it was.
+    proxy.plan = (request) => {
+      if (!isCommit(request)) return undefined
+      proxy.plan = () => ({ status: 403 })
+      return 'drop-reply'
+    }
+    await write(numbered(3, 5))
+    proxy.plan = ({ url }) => (url.includes('.parquet') ? { status: 403 } : undefined)
+    await write(numbered(5, 8))
+    expect(heard.sinkError).toMatchObject([{ willRetry: true }, { willRetry: true }])
+    const letters = await readWithDeltaRs(deadLetters.location, { storage: s3.deltaRs })
+    expect(letters.map(({ offset }) => offset).sort()).toEqual([2, 4, 6])
+    await expectRows(
+      location,
+      [1, 3, 5, 7].map((n) => ({ key: `k${n}`, n })),
+      s3.deltaRs,
+    )
   })
 })

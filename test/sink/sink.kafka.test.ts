@@ -5,12 +5,26 @@ import { kafkaLog } from '@millrace/kafka'
 import kafkajs from 'kafkajs'
 import { describe, expect, it, onTestFinished } from 'vitest'
 import { startChild } from '../support/child.ts'
-import { askDeltaRs, haveDeltaRs } from '../support/delta-rs.ts'
+import { askDeltaRs, haveDeltaRs, readWithDeltaRs } from '../support/delta-rs.ts'
 import { brokers } from '../support/kafka/shared-broker.ts'
 import { tempFolder } from '../support/temp.ts'
 import { until } from '../support/until.ts'
+import { deadLetterScenarios } from './dead-letter-scenarios.ts'
 import { sinkScenarios } from './scenarios.ts'
-import { changes, commitsOf, expectRows, mirrorOf, newStream, newTable, rig, upTo } from './support.ts'
+import { startScenarios } from './start-scenarios.ts'
+import {
+  changes,
+  commitsOf,
+  expectRows,
+  mirrorOf,
+  newStream,
+  newTable,
+  numbered,
+  readTopic,
+  rig,
+  rowsOf,
+  upTo,
+} from './support.ts'
 
 const onKafka = { kafka: { brokers } }
 
@@ -24,6 +38,53 @@ const outsider = () => new kafkajs.Kafka({ brokers, logLevel: kafkajs.logLevel.N
 
 describe.skipIf(!brokers || !haveDeltaRs())('a sink on Kafka', () => {
   sinkScenarios(onKafka)
+  startScenarios(onKafka, async ({ source: { name } }, offset) => {
+    const admin = await connected(outsider().admin())
+    await admin.setOffsets({ groupId: name, topic: name, partitions: [{ partition: 0, offset: String(offset) }] })
+  })
+  deadLetterScenarios(onKafka, async (_, topic) =>
+    readTopic(await connected(kafkaLog({ brokers }, silentLogger)), topic),
+  )
+
+  it('shares the chosen partitions evenly, drains without group offsets, and refuses another choice', async () => {
+    const source = newStream(undefined, { partitions: 4 })
+    const options = { partitions: [0, 2], commitOffsets: false, flushIntervalMs: 50, partitionBy: ['key'] }
+    const { start, expectRows } = rig(source, options, { ...onKafka, sessionTimeoutMs: 2000 })
+    const join = (sink = {}) => start({ sink, app: { dataDir: tempFolder() } })
+    const instances = await Promise.all([join(), join()])
+    await until('a partition each', () =>
+      instances.every(({ app }) => app.status().processors[0].sink.partitions.length === 1),
+    )
+    const topic = source.name
+    const producer = await connected(
+      outsider().producer({ transactionalId: topic, createPartitioner: kafkajs.Partitioners.DefaultPartitioner }),
+    )
+    // Each ending leaves a marker, and the first comes before there is a table.
+    for (const ending of ['abort', 'commit', 'abort']) {
+      const transaction = await producer.transaction()
+      const messages = upTo(4).map((n) => ({ partition: n, key: `k${n}`, value: JSON.stringify({ n }) }))
+      await transaction.send({ topic, messages })
+      await transaction[ending]()
+      await instances[0].app.drain()
+    }
+    await expectRows([0, 2].map((n) => ({ key: `k${n}`, n })))
+    await expect(join({ partitions: [1] })).rejects.toThrow('differs from sink')
+  })
+
+  it("reads a partition that is added later from its start, though it began at 'latest'", async () => {
+    const source = newStream(undefined, { partitions: undefined })
+    const { run, expectRows } = rig(source, { startAt: 'latest' }, { ...onKafka, partitions: 1 })
+    await run()
+    const admin = await connected(outsider().admin())
+    await admin.createPartitions({ topicPartitions: [{ topic: source.name, count: 2 }] })
+    await until(
+      'the partitions',
+      async () => (await admin.fetchTopicMetadata({ topics: [source.name] })).topics[0].partitions.length === 2,
+    )
+    await run(numbered(0, 20), { sink: false })
+    await run()
+    await expectRows(rowsOf(numbered(0, 20)))
+  })
 
   it('refuses an instance that has the name of a running sink but another table, and that sink loses nothing', async () => {
     const source = newStream()
@@ -99,10 +160,17 @@ describe.skipIf(!brokers || !haveDeltaRs())('a sink on Kafka', () => {
     expect((await failure()).message).toContain('had 2 partitions and has 4')
   })
 
-  it('writes each record once, in both modes, while instances are killed, paused and lose their index', async () => {
+  it('writes each record and dead letter once, in both modes, while instances are killed, paused and lose their index', async () => {
     const source = newTable(undefined, { partitions: 4, settings: { 'min.compaction.lag.ms': 3_600_000 } })
     const { emit } = await rig(source, {}, onKafka).start({ sink: false })
-    const sinks = ['mirror', 'append'].map((mode) => ({ mode, name: `${source.name}-${mode}`, location: tempFolder() }))
+    const dead = { mirror: { location: tempFolder() }, append: { topic: `${source.name}-dead` } }
+    const sinks = ['mirror', 'append'].map((mode) => ({
+      mode,
+      name: `${source.name}-${mode}`,
+      location: tempFolder(),
+      schema: { n: 'long' },
+      deadLetters: dead[mode],
+    }))
     const launch = (dataDir = tempFolder()) => {
       const options = JSON.stringify({ brokers, topic: source.name, dataDir, sinks })
       return { dataDir, ...startChild(new URL('instance.ts', import.meta.url), [options]) }
@@ -113,7 +181,7 @@ describe.skipIf(!brokers || !haveDeltaRs())('a sink on Kafka', () => {
       'the end of the input',
       async () => {
         history.push(changes(history.length, 50, 500))
-        await emit(history.at(-1))
+        await emit([...history.at(-1), [`bad ${history.length}`, { n: 0.5 }]])
         return !feeding
       },
       600_000,
@@ -153,6 +221,9 @@ describe.skipIf(!brokers || !haveDeltaRs())('a sink on Kafka', () => {
     const ends = String(await log.highWatermarks(places))
     for (const { name } of sinks)
       await until('the sinks', async () => String(await log.committedOffsets(name, places)) === ends)
+    const bad = history.map((_, round) => `bad ${round + 1}`).sort()
+    expect((await readWithDeltaRs(dead.mirror.location)).map(({ key }) => atob(key)).sort()).toEqual(bad)
+    expect((await readTopic(log, dead.append.topic)).map(({ key }) => String(key)).sort()).toEqual(bad)
     await expectRows(sinks[0].location, mirrorOf(history.flat()))
     await expectRows(
       sinks[1].location,

@@ -1,6 +1,8 @@
 import { cpSync, readdirSync, readFileSync, rmSync } from 'node:fs'
 import { basename, join } from 'node:path'
-import { silentLogger } from '@millrace/core'
+import { decodeHeaders, RecordCursor, silentLogger } from '@millrace/core'
+import { embeddedLog } from '@millrace/embedded'
+import { lockFolder } from '@millrace/level'
 import { codec, createApp, stream, table } from 'millrace'
 import { deltaSink } from 'millrace/sink'
 import { expect, onTestFinished } from 'vitest'
@@ -68,6 +70,8 @@ export function rig(source, sinkOptions = {}, appOptions = {}) {
     const emitter = app.emitter(from)
     const events = []
     app.on('rebuild', (event) => events.push(event))
+    const heard = { recordError: [], sinkCommit: [], sinkError: [] }
+    for (const name in heard) app.on(name, (event) => heard[name].push(event))
     app.done.catch(() => {})
     onTestFinished(() => app.stop().catch(() => {}))
     const options = { location, name: source.name, flushIntervalMs: 3_600_000, ...sinkOptions, ...sink }
@@ -79,6 +83,8 @@ export function rig(source, sinkOptions = {}, appOptions = {}) {
     return {
       app,
       events,
+      heard,
+      emitter,
       emit,
       write: (records) => emit(records).then(() => app.drain()),
       counts: () => app.status().processors[0].counts,
@@ -131,4 +137,37 @@ export function changes(round, count, keys) {
     const hash = Math.imul(n + 1, 0x9e3779b1) >>> 8
     return [`k${hash % keys}`, hash % 97 < 10 ? undefined : { n }]
   })
+}
+
+/** Records with the keys `k<from>` to before `k<to>`. */
+export const numbered = (from, to) => upTo(to - from).map((index) => [`k${from + index}`, { n: from + index }])
+
+export const rowsOf = (records) => records.map(([key, value]) => ({ key, ...value }))
+
+/** Works on the log of an app that is not running. */
+export async function withLog({ dataDir, source }, use) {
+  const log = embeddedLog({ folder: join(dataDir, 'log'), lock: lockFolder, logger: silentLogger, cleanEveryMs: 5 })
+  await log.connect()
+  const [{ id, partitions }] = await log.describeTopics([source.name])
+  const places = upTo(partitions).map((partition) => ({ topic: source.name, partition, topicId: id }))
+  return use(log, places).finally(() => log.close())
+}
+
+/** The committed records of all partitions. */
+export async function readTopic(log, topic) {
+  const [{ id: topicId, partitions }] = await log.describeTopics([topic])
+  const places = upTo(partitions).map((partition) => ({ topic, partition, topicId }))
+  const reader = log.reader({ maxBytes: 2 ** 20 })
+  const records = []
+  for (const [partition, end] of (await log.highWatermarks(places)).entries()) {
+    for (let offset = 0; offset < end; ) {
+      const fetched = await reader.fetch({ ...places[partition], offset }, new AbortController().signal)
+      for (const cursor = new RecordCursor(fetched); cursor.next(); ) {
+        records.push({ key: cursor.key(), value: cursor.value(), headers: decodeHeaders(cursor.headers()) })
+      }
+      offset = fetched.nextOffset
+    }
+  }
+  await reader.close()
+  return records
 }

@@ -3,7 +3,7 @@
 import json
 
 import pyarrow as pa
-from deltalake import DeltaTable, QueryBuilder, Schema, WriterProperties, write_deltalake
+from deltalake import CommitProperties, DeltaTable, Transaction, QueryBuilder, Schema, WriterProperties, write_deltalake
 from python_rows import rows_of, serve, table_of
 
 
@@ -21,7 +21,7 @@ def txn(location, app_id, storage=None):
     return DeltaTable(location, storage_options=storage).transaction_version(app_id)
 
 
-def write(location, rows, schema, mode="append", partition_by=None, properties=None, compression=None, storage=None):
+def write(location, rows, schema, mode="append", partition_by=None, properties=None, compression=None, storage=None, txn=None):
     arrow_schema = pa.schema(Schema.from_json(json.dumps(schema)).to_arrow())
     write_deltalake(
         location,
@@ -30,6 +30,7 @@ def write(location, rows, schema, mode="append", partition_by=None, properties=N
         partition_by=partition_by or None,
         configuration=properties,
         writer_properties=compression and WriterProperties(compression=compression),
+        commit_properties=txn and CommitProperties(app_transactions=[Transaction(*each) for each in txn.items()]),
         storage_options=storage,
     )
 

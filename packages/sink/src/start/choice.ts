@@ -32,7 +32,7 @@ export async function chooseStart(
   const { resumeFrom, consumerGroup, commitOffsets } = parts.spec
   const { stored, group } = standing
   if (stored && resumeFrom.includes('table')) return stored
-  if (group && resumeFrom.includes('group')) {
+  if (group && (resumeFrom.includes('group') || (resumeFrom.includes('table') && hasExpired(parts, standing)))) {
     // The sink's own offset may be a commit behind the table's.
     if (stored && isOwnNote(parts, group.note)) return stored
     if (mayResume(parts, standing, group)) {
@@ -56,11 +56,18 @@ export async function chooseStart(
 }
 
 /** A sink's offset says what one table holds. Any other table would lack the rows before it. */
-function mayResume(parts: SinkParts, { snapshot }: Standing, { note }: GroupOffset): boolean {
+function mayResume(parts: SinkParts, standing: Standing, { note }: GroupOffset): boolean {
+  const { snapshot } = standing
   if (note === undefined) return true
   if (snapshot === undefined || note.tableId !== snapshot.id || note.topicId !== topicIdOf(parts)) return false
   // Under its own name the table would have the offset too, unless that has expired.
-  return note.sink !== parts.spec.name || properties.txnRetention.key in snapshot.definition.configuration
+  return note.sink !== parts.spec.name || hasExpired(parts, standing)
+}
+
+/** Whether the table may have dropped the offset that the sink's own note stands in for. A mirror needs more than that. */
+function hasExpired(parts: SinkParts, { snapshot, group }: Standing): boolean {
+  const expires = snapshot !== undefined && properties.txnRetention.key in snapshot.definition.configuration
+  return expires && parts.spec.mode === 'append' && isOwnNote(parts, group?.note)
 }
 
 async function askStartAt(parts: SinkParts, { topic, partition, stored }: Standing) {
