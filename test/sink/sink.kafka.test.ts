@@ -11,7 +11,7 @@ import { tempFolder } from '../support/temp.ts'
 import { until } from '../support/until.ts'
 import { deadLetterScenarios } from './dead-letter-scenarios.ts'
 import { sinkScenarios } from './scenarios.ts'
-import { startScenarios } from './start-scenarios.ts'
+import { commitAsOutsider, startScenarios } from './start-scenarios.ts'
 import {
   changes,
   commitsOf,
@@ -38,10 +38,9 @@ const outsider = () => new kafkajs.Kafka({ brokers, logLevel: kafkajs.logLevel.N
 
 describe.skipIf(!brokers || !haveDeltaRs())('a sink on Kafka', () => {
   sinkScenarios(onKafka)
-  startScenarios(onKafka, async ({ source: { name } }, offset) => {
-    const admin = await connected(outsider().admin())
-    await admin.setOffsets({ groupId: name, topic: name, partitions: [{ partition: 0, offset: String(offset) }] })
-  })
+  startScenarios(onKafka, async ({ source }, offset) =>
+    commitAsOutsider(await connected(kafkaLog({ brokers }, silentLogger)), source.name, offset),
+  )
   deadLetterScenarios(onKafka, async (_, topic) =>
     readTopic(await connected(kafkaLog({ brokers }, silentLogger)), topic),
   )

@@ -1,9 +1,28 @@
 import { rmSync } from 'node:fs'
+import { deferred } from '@millrace/core'
 import { expect, it } from 'vitest'
 import { askDeltaRs, txnWithDeltaRs } from '../support/delta-rs.ts'
 import { commitsOf, newStream, numbered, rig, rowsOf } from './support.ts'
 
 const single = () => newStream(undefined, { partitions: 1 })
+
+/** Commits an offset without a note, for partition 0 of the topic and the group of that name. */
+export async function commitAsOutsider(log, name, offset) {
+  const joined = deferred()
+  const membership = log.joinGroup({
+    group: name,
+    topics: [name],
+    instanceId: 'outsider',
+    sessionTimeoutMs: 10_000,
+    subscription: async () => ({ owned: [], data: '' }),
+    assign: (members) => members.map(() => ({ partitions: [0], data: '' })),
+    onAssignment: (_, lease) => joined.resolve(lease),
+    onLost() {},
+    onError: joined.reject,
+  })
+  await (await joined.promise).commitOffsets([{ topic: name, partition: 0, offset }])
+  await membership.close({ leave: true })
+}
 
 /** Where a sink starts, on either log. `asOutsider(setup, offset)` commits for the sink's group as another program. */
 export function startScenarios(appOptions, asOutsider) {

@@ -1,6 +1,5 @@
 import { rmSync } from 'node:fs'
 import { join } from 'node:path'
-import { deferred } from '@millrace/core'
 import { createApp } from 'millrace'
 import { DeltaTable } from 'millrace/delta'
 import { deltaSink } from 'millrace/sink'
@@ -8,28 +7,13 @@ import { describe, expect, it } from 'vitest'
 import { askDeltaRs, haveDeltaRs, txnWithDeltaRs } from '../support/delta-rs.ts'
 import { tempFolder } from '../support/temp.ts'
 import { until } from '../support/until.ts'
-import { startScenarios } from './start-scenarios.ts'
+import { commitAsOutsider, startScenarios } from './start-scenarios.ts'
 import { commitsOf, copyOf, newStream, newTable, numbered, rig, rowsOf, withLog } from './support.ts'
 
 const single = () => newStream(undefined, { partitions: 1 })
 const txnsOf = (location) => commitsOf(location).flatMap((actions) => actions.flatMap(({ txn }) => txn ?? []))
 
-const asOutsider = (setup, offset) =>
-  withLog(setup, async (log, [place]) => {
-    const joined = deferred()
-    log.joinGroup({
-      group: setup.source.name,
-      topics: [place.topic],
-      instanceId: 'outsider',
-      sessionTimeoutMs: 10_000,
-      subscription: async () => ({ owned: [], data: '' }),
-      assign: (members) => members.map(() => ({ partitions: [0], data: '' })),
-      onAssignment: (_, lease) => joined.resolve(lease),
-      onLost() {},
-      onError: joined.reject,
-    })
-    await (await joined.promise).commitOffsets([{ ...place, offset }])
-  })
+const asOutsider = (setup, offset) => withLog(setup, (log) => commitAsOutsider(log, setup.source.name, offset))
 
 describe.skipIf(!haveDeltaRs())('where a sink starts', () => {
   startScenarios({}, asOutsider)
@@ -55,6 +39,14 @@ describe.skipIf(!haveDeltaRs())('where a sink starts', () => {
     await run(numbered(0, 3))
     for (const offset of [0, 0, 2, 2]) await run([], { sink: { resumeFrom: [], startAt: () => offset } })
     await expectRows(rowsOf([...numbered(0, 3), ...numbered(0, 3), ...numbered(2, 3)]))
+  })
+
+  it('does not seek again to a start that it chose before there was a table', async () => {
+    const { run, expectRows } = rig(single(), { resumeFrom: [], startAt: 'latest', partitionBy: ['key'] })
+    await run(numbered(0, 2))
+    await run(numbered(2, 4), { sink: false })
+    await run()
+    await expectRows(rowsOf(numbered(0, 4)))
   })
 
   it("starts after another table's rows", async () => {

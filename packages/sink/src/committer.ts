@@ -126,7 +126,7 @@ export class Committer {
         if (isFull) return
       }
       await mode.beforeCommit?.(draft, cuts)
-      for (const cut of cuts) target.marks.advance(draft.transaction, cut)
+      for (const cut of cuts) target.marks.advance(draft.transaction, snapshot, cut)
       await draft.finishFiles()
       committed = await this.#land(draft, owners)
     } finally {

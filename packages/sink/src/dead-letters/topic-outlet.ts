@@ -12,7 +12,7 @@ import {
   type TransactionalProducer,
 } from '#core'
 import type { SinkParts } from '../mode.ts'
-import type { SinkPartition } from '../partition.ts'
+import { restart, type SinkPartition } from '../partition.ts'
 import { type Note, notedPosition } from '../start/group-offsets.ts'
 import type { Outlet } from './outlet.ts'
 import type { DeadLetter } from './rejects.ts'
@@ -55,6 +55,9 @@ export class TopicOutlet implements Outlet {
     try {
       await producer.commit({ batches: outbox.take(), offsets, lease: at(owners, 0).lease })
     } catch (error) {
+      // Only a takeover can learn whether the letters were committed.
+      if (hasCode(error, 'COMMIT_INTERRUPTED'))
+        for (const owner of owners) restart(this.#parts.host, owner, error.message)
       await this.close()
       throw error
     }

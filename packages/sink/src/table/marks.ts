@@ -76,10 +76,8 @@ export class Marks {
 
   /** Offset 0 is pinned by the origin alone where it can be, because kafka-delta-ingest cannot go on from -1. */
   pin(transaction: Transaction, seen: Snapshot, partition: number, { offset, origin }: Start): void {
-    const appId = this.#appId(partition, ':start')
-    transaction.expectTxn(appId, this.origin(seen, partition)).setTxn(appId, origin)
+    this.#setOrigin(transaction, seen, partition, origin)
     if (offset > 0 || this.offset(seen, partition) !== undefined) transaction.setTxn(this.#appId(partition), offset - 1)
-    if (this.firstPartitions(seen) === undefined) transaction.setTxn(`${this.#spec.name}:start`, this.#partitions)
   }
 
   /** When a mirror's rows last reflected the whole partition. */
@@ -105,7 +103,14 @@ export class Marks {
     transaction.expectTxn(this.#appId(partition), offset)
   }
 
-  advance(transaction: Transaction, { owner: { partition }, lastOffset, caughtUpAt }: Cut): void {
+  advance(
+    transaction: Transaction,
+    snapshot: Snapshot,
+    { owner: { partition, origin }, lastOffset, caughtUpAt }: Cut,
+  ): void {
+    // A start that was pinned before there was a table.
+    if (origin !== 0 && this.origin(snapshot, partition) === undefined)
+      this.#setOrigin(transaction, snapshot, partition, origin)
     if (lastOffset !== undefined) transaction.setTxn(this.#appId(partition), lastOffset)
     if (this.#spec.mode === 'mirror') this.setCaughtUp(transaction, partition, caughtUpAt)
   }
@@ -126,6 +131,12 @@ export class Marks {
     for (let partition = 0; partition < former.partitions; partition++) {
       transaction.setTxn(this.#appId(partition), -1).setTxn(this.#appId(partition, ':rows'), 0)
     }
+  }
+
+  #setOrigin(transaction: Transaction, seen: Snapshot, partition: number, origin: number): void {
+    const appId = this.#appId(partition, ':start')
+    transaction.expectTxn(appId, this.origin(seen, partition)).setTxn(appId, origin)
+    if (this.firstPartitions(seen) === undefined) transaction.setTxn(`${this.#spec.name}:start`, this.#partitions)
   }
 
   #appId(partition: number, suffix = ''): string {
