@@ -1,4 +1,5 @@
 import { readdirSync } from 'node:fs'
+import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
 import { haveDeltaRs, readWithDeltaRs } from '../support/delta-rs.ts'
 import { brokers } from '../support/kafka/shared-broker.ts'
@@ -31,6 +32,15 @@ describe.skipIf(!brokers || !haveDeltaRs())('ingest --mode mirror', () => {
       { id: 9007199254740993n, of: 'x', n: 3 },
     ])
     expect(readdirSync(folder)).toContain('stores')
+  })
+
+  it('alone needs a folder that can be written', async () => {
+    const topic = await newTopic()
+    await topic.sendRecords(changes(['a', { n: 1 }]))
+    const env = { TMPDIR: join(tempFolder(), 'absent') }
+    expect((await ingest([topic.name, newLocation()], { env })).output).toContain('rows=1')
+    const run = await tryIngest([topic.name, newLocation(), '--mode', 'mirror'], { env })
+    expect(run).toMatchObject({ code: 1, output: expect.stringContaining('give --data_dir') })
   })
 
   it('refuses to take a binary key for text', async () => {

@@ -1,7 +1,7 @@
 import { readdirSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
-import { asAdmin } from '../../packages/kafka/test/support/clients.ts'
+import { asAdmin, otherProducer } from '../../packages/kafka/test/support/clients.ts'
 import { askDeltaRs, haveDeltaRs, readWithDeltaRs, txnWithDeltaRs } from '../support/delta-rs.ts'
 import { brokers, uniqueName } from '../support/kafka/shared-broker.ts'
 import { until } from '../support/until.ts'
@@ -89,6 +89,21 @@ describe.skipIf(!brokers || !haveDeltaRs())('where ingest starts and ends', () =
     expect(await second.stop('SIGINT')).toMatchObject({ code: 0 })
     expect(await numbersIn(location)).toEqual(range(0, sent + 4))
     expect(readdirSync(first.folder)).toEqual([])
+  })
+
+  it('waits with -e for an open transaction, and does not report success when interrupted', async () => {
+    const [topic, location] = [await newTopic(), newLocation()]
+    const transaction = await (await otherProducer(brokers, uniqueName('open'))).transaction()
+    await transaction.send({ topic: topic.name, messages: [{ value: '{"n":0}' }] })
+    const waiting = await startIngest([topic.name, location, '-e'])
+    await waiting.logs('has partitions [0]')
+    expect(await waiting.stop('SIGTERM')).toMatchObject({ code: 143 })
+
+    const run = await startIngest([topic.name, location, '-e'])
+    await run.logs('has partitions [0]')
+    await transaction.commit()
+    expect(await run.ended).toMatchObject({ code: 0 })
+    expect(await numbersIn(location)).toEqual([0])
   })
 
   it('commits what waits on SIGTERM', async () => {

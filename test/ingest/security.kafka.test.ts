@@ -1,8 +1,9 @@
+import { execFileSync } from 'node:child_process'
 import { createPrivateKey } from 'node:crypto'
 import { once } from 'node:events'
 import { writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest'
 import { PASSWORD, startSecuredBroker, token } from '../../packages/kafka/test/support/secured-broker.ts'
 import { canRunLocalKafka } from '../support/kafka/java.ts'
@@ -30,7 +31,7 @@ describe.skipIf(!canRun)('ingest from a secured broker', () => {
   afterAll(() => broker?.close())
 
   async function oneMessage() {
-    const topic = await newTopic({ at: broker.at('PLAINTEXT') })
+    const topic = await newTopic({ at: broker.at('CLIENT') })
     await topic.send([{ n: 1 }])
     return topic.name
   }
@@ -50,6 +51,17 @@ describe.skipIf(!canRun)('ingest from a secured broker', () => {
       `ssl.certificate.location=${fileOf(broker.client.cert)}`,
       `ssl.key.location=${fileOf(createPrivateKey(broker.client.key).export(locked))}`,
       `ssl.key.password=${PASSWORD}`,
+    ])
+  })
+
+  it('presents a certificate from a keystore', async () => {
+    const { key, cert } = broker.client
+    const exporting = ['pkcs12', '-export', '-in', fileOf(key + cert), '-passout', `pass:${PASSWORD}`]
+    await expectIngested('MUTUAL', [
+      'security.protocol=SSL',
+      `ssl.ca.location=${dirname(fileOf(broker.ca))}`,
+      `ssl.keystore.location=${fileOf(execFileSync('openssl', exporting))}`,
+      `ssl.keystore.password=${PASSWORD}`,
     ])
   })
 

@@ -5,7 +5,7 @@ import { UsageError } from './usage-error.ts'
 
 /** The sink's errors speak of its options. */
 const FLAG_HINTS: readonly (readonly [RegExp, string])[] = [
-  [/\b(another|the|new) name\b/, "the sink's name is --app_id"],
+  [/\b(another|the|this|new) name\b/, "the sink's name is --app_id"],
   [/\bconsumerGroup\b|\bconsumer group\b/, 'the consumer group is --consumer_group'],
   [/\bpartitionBy\b/, 'partitionBy is --partition_by'],
   [/\bschemaMode\b/, "schemaMode: 'evolve' is --evolve_schema"],
