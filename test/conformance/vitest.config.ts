@@ -5,7 +5,12 @@ const fromRoot = (path: string) => fileURLToPath(new URL(`../../${path}`, import
 
 export default defineConfig({
   root: fromRoot(''),
-  resolve: { alias: [{ find: /^millrace\/(\w+)$/, replacement: fromRoot('packages/$1/src/index.ts') }] },
+  resolve: {
+    alias: [
+      { find: /^millrace$/, replacement: fromRoot('packages/app/src/index.ts') },
+      { find: /^millrace\/(\w+)$/, replacement: fromRoot('packages/$1/src/index.ts') },
+    ],
+  },
   test: {
     include: ['test/conformance/*.conformance.ts'],
     fileParallelism: false,
