@@ -18,11 +18,11 @@ const record = (name, fields) => ({
 const ORDER = record('Order', {
   n: 'int',
   at: { type: 'long', logicalType: 'timestamp-millis' },
-  note: ['null', 'string'],
+  stars: ['null', 'int'],
 })
 const AT = '2021-09-08T11:11:11.123Z'
-const order = (n) => ({ n, at: AT, note: null })
-const row = (n) => ({ n, at: '2021-09-08T11:11:11.123000Z', note: null })
+const order = (n) => ({ n, at: AT, stars: n === 1 ? null : 5 })
+const row = (n) => ({ ...order(n), at: '2021-09-08T11:11:11.123000Z' })
 const rowsIn = async (location) => sortedBy('n', await readWithDeltaRs(location))
 
 const withId = (id, bytes) => Buffer.concat([Buffer.of(0, 0, 0, 0, id), Buffer.from(bytes)])
@@ -39,15 +39,20 @@ describe.skipIf(!brokers || !haveDeltaRs())('ingest of other formats', () => {
     const registry = await newRegistry({ authorization: `Basic ${btoa('user:hush-hush')}` })
     const [topic, location, letters] = [await newTopic(), newLocation(), newLocation()]
     const id = registry.add('orders-value', ORDER)
-    await topic.send([registered(id, ORDER, { n: 1, at: Date.parse(AT), note: null }), withId(99, 'x')])
+    const encode = (n) => registered(id, ORDER, { ...order(n), at: Date.parse(AT) })
+    await topic.send([encode(1), withId(99, 'x'), encode(2)])
     registry.fault = 503
     const url = registry.url.replace('//', '//user:hush-hush@')
     const run = await startIngest([topic.name, location, '--avro', url, '--dlq_table_location', letters, '-e'])
     await run.logs('is retried')
     registry.fault = undefined
     expect(await run.ended).toMatchObject({ code: 0, output: expect.not.stringContaining('hush') })
-    expect(await rowsIn(location)).toEqual([row(1)])
-    expect(await askFormerWriter({ op: 'types', location })).toEqual({ n: 'integer', at: 'timestamp', note: 'string' })
+    expect(await rowsIn(location)).toEqual([row(1), row(2)])
+    expect(await askFormerWriter({ op: 'types', location })).toEqual({
+      n: 'integer',
+      at: 'timestamp',
+      stars: 'integer',
+    })
     expect(await readWithDeltaRs(letters)).toMatchObject([{ kafka_offset: 1 }])
   })
 
@@ -64,7 +69,7 @@ describe.skipIf(!brokers || !haveDeltaRs())('ingest of other formats', () => {
   it('gives a row for each record of a container', async () => {
     const [topic, location] = [await newTopic(), newLocation()]
     const containers = avro.container({ schema: ORDER, many: true })
-    await topic.send([containers.encode([order(1), order(2)]), containers.encode([order(3)])])
+    await topic.send([containers.encode([order(1), order(2)]), containers.encode([]), containers.encode([order(3)])])
     await ingest([topic.name, location, '--avro', ''])
     expect(await rowsIn(location)).toEqual([row(1), row(2), row(3)])
   })
