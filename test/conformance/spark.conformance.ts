@@ -83,7 +83,7 @@ describe.skipIf(!present)('Spark', () => {
       // The merge lands late, so its file has a deletion vector from the start.
       if (round === 18) await merge.reached.then(merge.release).then(() => settled(running))
       if (round === 19) expect(sorted(await query(`select * from ${named(lake)}`))).toEqual(sorted([...model.values()]))
-      if (round === 20) await query(`optimize ${named(lake)}`)
+      if (round === 20) await ask({ op: 'command', sql: `optimize ${named(lake)}` })
     }
     await running.app.stop()
     expect(sorted(await query(`select * from ${named(lake)}`))).toEqual(sorted([...model.values()]))

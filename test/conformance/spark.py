@@ -13,6 +13,12 @@ def query(sql):
     return rows_of(frame.toArrow()) if frame.columns else []
 
 
+def command(sql):
+    """For a statement whose report is of no interest."""
+    spark.sql(sql)
+    return []
+
+
 with tempfile.TemporaryDirectory() as temporary:
     os.chdir(temporary)
     settings = {
@@ -28,5 +34,5 @@ with tempfile.TemporaryDirectory() as temporary:
         "spark.ui.showConsoleProgress": "false",
     }
     spark = SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
-    serve(query)
+    serve(query, command)
     spark.stop()
