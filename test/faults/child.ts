@@ -20,6 +20,8 @@ export interface ChildOptions {
 export class Child<Status = Record<string, unknown>> {
   /** Its latest report, unless it has ended or is paused. */
   status: Status | undefined
+  /** Its latest report, whatever has become of it. */
+  lastStatus: Status | undefined
   readonly name: string
   readonly ended: Promise<void>
   readonly #process: ChildProcess
@@ -33,7 +35,9 @@ export class Child<Status = Record<string, unknown>> {
     this.name = config.name
     this.#process = child
     child.on('message', (message: { type: string }) => {
-      if (message.type === 'status' && this.alive) this.status = message as Status
+      if (message.type !== 'status') return
+      this.lastStatus = message as Status
+      if (this.alive) this.status = this.lastStatus
     })
     child.on('error', (error) => onFailure(`${this.name}: ${error.message}`))
     this.ended = new Promise((resolve) => {

@@ -1,59 +1,15 @@
 import { setTimeout as delay } from 'node:timers/promises'
-import type { Cluster } from '../support/kafka/cluster.ts'
 import type { Held } from '../support/kafka/proxy.ts'
 import { until } from '../support/until.ts'
-import { type Fleet, type Instance, REQUEST_TIMEOUT_MS, SESSION_TIMEOUT_MS, settings } from './fleet.ts'
+import { type Instance, REQUEST_TIMEOUT_MS, settings } from './fleet.ts'
 import type { Link, Moment } from './link.ts'
-import type { seeded } from './programs/random.mjs'
+import { crash, type Fault, isUp, onInstance, pastSession, type Scene, TAKEOVER_LIMIT_MS } from './scene.ts'
+import { storageFaults } from './storage-faults.ts'
 
 const TRAP_LIMIT_MS = 5000
-const TAKEOVER_LIMIT_MS = 12_000
 const STALE_COMMIT_LIMIT_MS = 10_000
 
-export interface Stage {
-  cluster: Cluster
-  fleet: Fleet
-  loadLink: Link
-  guarantee: string
-}
-
-export interface Scene extends Stage {
-  random: ReturnType<typeof seeded>
-  /** Counts the fault. One that finds no victim, or whose trap catches nothing, never calls it. */
-  struck(details: string): void
-}
-
-export interface Fault {
-  /** How many times it is in the deck that a run deals from. */
-  cards: number
-  inject(scene: Scene): Promise<void>
-}
-
-const pastSession = ({ random }: Scene) => SESSION_TIMEOUT_MS + random.between(500, 2500)
-const aroundSession = (scene: Scene) => (scene.random.chance(0.4) ? pastSession(scene) : scene.random.between(0, 800))
-
-const isUp = ({ child }: Instance) => child?.alive === true
 const isWorking = (instance: Instance) => instance.partitionsOf('bank').length > 0
-
-/** A fault on one instance that fits, which no other fault may take meanwhile. */
-function onInstance(
-  fits: (instance: Instance, scene: Scene) => boolean,
-  strike: (victim: Instance, scene: Scene) => Promise<void>,
-) {
-  return async (scene: Scene) => {
-    const free = () => scene.fleet.instances.filter((instance) => !instance.busy && fits(instance, scene))
-    await until('a victim', () => free().length > 0, 3000).catch(() => {})
-    const victim = scene.random.pick(free())
-    if (victim === undefined) return
-    victim.busy = true
-    try {
-      await strike(victim, { ...scene, struck: (details) => scene.struck(`${victim.name} ${details}`) })
-    } finally {
-      victim.link.heal()
-      victim.busy = false
-    }
-  }
-}
 
 function commitMoments({ guarantee }: Scene): Moment[] {
   const apis = guarantee === 'exactly-once' ? ['Produce', 'TxnOffsetCommit', 'EndTxn'] : ['Produce', 'OffsetCommit']
@@ -69,13 +25,6 @@ function inCommit(strike: (held: Held, victim: Instance, scene: Scene) => Promis
     scene.struck(`at the ${moment.side} of ${moment.api}`)
     await strike(held, victim, scene)
   })
-}
-
-async function crash(victim: Instance, scene: Scene, whileDown = () => {}): Promise<void> {
-  await victim.child?.kill()
-  whileDown()
-  await delay(aroundSession(scene))
-  victim.start()
 }
 
 /** A fault on the link of an instance or, now and then, of the emitter: to one broker or to all. */
@@ -247,4 +196,5 @@ export const faults: Record<string, Fault> = {
       releaseHeartbeats()
     }),
   },
+  ...storageFaults,
 }

@@ -1,6 +1,8 @@
 import { rmSync } from 'node:fs'
 import { join } from 'node:path'
+import { type S3Proxy, startS3Proxy } from '../support/s3-proxy.ts'
 import { Child } from './child.ts'
+import type { Lake } from './lake.ts'
 import { Link } from './link.ts'
 
 export const PARTITIONS = 6
@@ -28,12 +30,13 @@ interface InstanceStatus {
 export interface Site {
   folder: string
   brokers: string[]
+  lake: Lake
   guarantee: string
   program(name: string): string
   onFailure(problem: string): void
 }
 
-/** A place where the bank runs: a data folder and a link, which outlive its processes. */
+/** A place where the bank runs: a data folder and its ways to Kafka and S3, which outlive its processes. */
 export class Instance {
   /** A fault has it. */
   busy = false
@@ -42,13 +45,16 @@ export class Instance {
   child: Child<InstanceStatus> | undefined
   readonly name: string
   readonly link: Link
+  readonly store: S3Proxy
+  /** Every process that it has had. */
+  readonly children: Child<InstanceStatus>[] = []
   readonly #site: Site
   readonly #dataDir: string
-  #starts = 0
 
-  constructor(name: string, link: Link, site: Site) {
+  constructor(name: string, link: Link, store: S3Proxy, site: Site) {
     this.name = name
     this.link = link
+    this.store = store
     this.#site = site
     this.#dataDir = join(site.folder, 'data', name)
   }
@@ -69,17 +75,27 @@ export class Instance {
   }
 
   start(): void {
-    const { folder, brokers, guarantee, program, onFailure } = this.#site
-    const name = `${this.name}.${++this.#starts}`
-    const files = { mirror: join(folder, 'mirror'), sightings: join(folder, 'evidence', `sightings-${name}.tsv`) }
+    const { folder, brokers, lake, guarantee, program, onFailure } = this.#site
+    const name = `${this.name}.${this.children.length + 1}`
+    const files = { dataDir: this.#dataDir, sightings: join(folder, 'evidence', `sightings-${name}.tsv`) }
+    const tables = { roots: lake.places.roots, storage: this.store.storage, create: this.children.length === 0 }
     const kafka = { brokers, requestTimeout: REQUEST_TIMEOUT_MS }
     this.deployed = true
     this.child = new Child({
       program: program('instance'),
-      config: { name, guarantee, settings, kafka, ...files, detours: this.link.detours, dataDir: this.#dataDir },
+      config: { name, guarantee, settings, kafka, tables, ...files, detours: this.link.detours },
       logFile: join(folder, 'logs', `${name}.log`),
       onFailure,
     })
+    this.children.push(this.child)
+  }
+
+  /** Ends a fault's hold on it. */
+  free(): void {
+    this.link.heal()
+    this.store.plan = () => undefined
+    this.store.requests.length = 0
+    this.busy = false
   }
 
   /** Deletes a part of the data folder; all of it, with the instance's id, for `.`. */
@@ -96,7 +112,8 @@ export class Fleet {
   }
 
   static async open(site: Site): Promise<Fleet> {
-    const open = async (_: unknown, index: number) => new Instance(`bank-${index}`, await Link.open(site.brokers), site)
+    const open = async (_: unknown, index: number) =>
+      new Instance(`bank-${index}`, await Link.open(site.brokers), await startS3Proxy(site.lake.s3.endpoint), site)
     return new Fleet(await Promise.all(Array.from({ length: MOST_INSTANCES }, open)))
   }
 
@@ -115,8 +132,17 @@ export class Fleet {
     return Math.min(...Array.from({ length: PARTITIONS }, (_, partition) => this.reached(partition)))
   }
 
+  /** The sum of one of the processors' counts, over every process that has run. */
+  total(count: string): number {
+    const processors = this.instances
+      .flatMap(({ children }) => children)
+      .flatMap(({ lastStatus }) => lastStatus?.processors ?? [])
+    return processors.reduce((sum, { counts }) => sum + (counts[count] ?? 0), 0)
+  }
+
   async close(): Promise<void> {
     await Promise.all(this.instances.map(({ child }) => child?.kill()))
     await Promise.all(this.instances.map(({ link }) => link.close()))
+    for (const { store } of this.instances) store.stop()
   }
 }

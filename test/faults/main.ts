@@ -25,11 +25,13 @@ const flags = new Command('npm run faults --')
   .parse()
   .opts()
 
-function report({ faults, failures, verdict }: Outcome): void {
+function report({ faults, upkeep, failures, verdict }: Outcome): void {
   const listed = (counts: object) => Object.entries(counts).map(([name, count]) => `  ${name}: ${count}`)
   const lines = [
     `\nFaults: ${faults.total}, of which ${faults.overlapping} struck during another`,
     ...listed(faults.byKind).sort(),
+    'Maintenance:',
+    ...listed(upkeep),
     ...(verdict ? ['Checked:', ...listed(verdict.counts)] : ['The run did not get as far as the check.']),
     ...(verdict?.violations ?? []).flatMap(({ rule, count, examples }) => [
       `VIOLATION ${rule}: ${count}`,

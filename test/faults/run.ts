@@ -5,9 +5,10 @@ import { type Cluster, startCluster } from '../support/kafka/cluster.ts'
 import { until } from '../support/until.ts'
 import { copyBuild, type Patch } from './build.ts'
 import { check, type Verdict } from './checker/check.ts'
-import { copyMirror, copyTopics, readHistory } from './checker/evidence.ts'
+import { copyTopics, readHistory } from './checker/evidence.ts'
 import { Child } from './child.ts'
 import { Fleet, REQUEST_TIMEOUT_MS, type Site, settings } from './fleet.ts'
+import { Lake } from './lake.ts'
 import { Link } from './link.ts'
 import { injectFaults, type Tally } from './schedule.ts'
 
@@ -15,6 +16,8 @@ const FIRST_INSTANCES = 3
 const ACCOUNTS = 20_000
 /** Turns a hang into a failure. It is no measure of speed. */
 const HANG_MS = 180_000
+const MIRROR_READINGS = 8
+const UPKEEP = ['compactions', 'merges', 'checkpoints', 'logFilesDeleted', 'filesVacuumed', 'maintenanceFailures']
 
 export interface RunOptions {
   seed: number
@@ -35,6 +38,8 @@ export interface RunOptions {
 
 export interface Outcome {
   faults: Tally
+  /** What the sinks say that they did in the background. */
+  upkeep: Record<string, number>
   /** Crashes, hangs and failures of the harness itself. */
   failures: string[]
   /** Absent if the run did not get as far as the check. */
@@ -48,7 +53,13 @@ export async function runFaults(options: RunOptions): Promise<Outcome> {
   const folder = mkdtempSync(join(tmpdir(), 'millrace-faults-'))
   for (const part of ['logs', 'evidence']) mkdirSync(join(folder, part))
   const program = copyBuild(join(folder, 'build'), options.patches)
-  const outcome: Outcome = { faults: { total: 0, overlapping: 0, byKind: {} }, failures: [], folder, clean: false }
+  const outcome: Outcome = {
+    faults: { total: 0, overlapping: 0, byKind: {} },
+    upkeep: {},
+    failures: [],
+    folder,
+    clean: false,
+  }
   const log = (line: string) => {
     const stamped = `${new Date().toISOString()} ${line}`
     appendFileSync(join(folder, 'logs', 'run.log'), `${stamped}\n`)
@@ -60,12 +71,13 @@ export async function runFaults(options: RunOptions): Promise<Outcome> {
   }
 
   log(`seed ${options.seed}, in ${folder}`)
+  const lake = await Lake.open(folder)
   const cluster = await startCluster({
     brokers: 3,
     formatArguments: ['--feature', `transaction.version=${options.transactionVersion}`],
   })
   try {
-    const site = { folder, program, onFailure, brokers: cluster.addresses, guarantee: options.guarantee }
+    const site = { folder, lake, program, onFailure, brokers: cluster.addresses, guarantee: options.guarantee }
     await runBank(cluster, site, { ...options, log }, outcome)
     log('reading the topics')
     await copyTopics(cluster.directAddresses, join(folder, 'evidence'))
@@ -75,7 +87,7 @@ export async function runFaults(options: RunOptions): Promise<Outcome> {
   } finally {
     for (const { logFile, nodeId } of cluster.brokers)
       copyFileSync(logFile, join(folder, 'logs', `broker-${nodeId}.log`))
-    await cluster.close()
+    await Promise.all([cluster.close(), lake.s3.stop()])
   }
 
   log('checking')
@@ -86,7 +98,7 @@ export async function runFaults(options: RunOptions): Promise<Outcome> {
   return outcome
 }
 
-/** Runs the load and the faults, drains, and leaves the views and the mirror in the evidence. */
+/** Runs the load and the faults, drains, and leaves the views and the Delta tables in the evidence. */
 async function runBank(
   cluster: Cluster,
   site: Site,
@@ -111,9 +123,11 @@ async function runBank(
     log(`caught up with order ${sent}`)
   }
 
+  let stopWatching = async () => {}
   try {
     for (const instance of fleet.instances.slice(0, FIRST_INSTANCES)) instance.start()
     await recovered()
+    stopWatching = site.lake.watch(Math.max(15_000, (options.minutes * 60_000) / MIRROR_READINGS), site.onFailure)
     const endsAt = Date.now() + options.minutes * 60_000
     const isOver = ({ total }: Tally) =>
       outcome.failures.length > 0 ||
@@ -121,17 +135,20 @@ async function runBank(
     const stage = { cluster, fleet, loadLink, guarantee: site.guarantee }
     await injectFaults(stage, { seed, kinds: options.kinds, isOver, recovered, log }, outcome.faults)
 
+    await stopWatching()
     log('draining')
     await inTime('the emitter to finish', load.ask('finish'))
     const children = fleet.deployed.flatMap(({ child }) => (child?.alive ? [child] : []))
     const drains = children.map((child) => child.ask('drain', { viewFile: join(evidence, `view-${child.name}.tsv`) }))
     await inTime('the drain', Promise.all(drains))
-    log('reading the mirror')
+    log('reading the Delta tables')
     // Before the stop, which would commit whatever the drain had missed.
-    await copyMirror(join(site.folder, 'mirror'), evidence)
+    await site.lake.copy()
     await inTime('the instances to stop', Promise.all(children.map((child) => child.stop())))
   } finally {
     clearInterval(pacer)
+    await stopWatching()
+    outcome.upkeep = Object.fromEntries(UPKEEP.map((count) => [count, fleet.total(count)]))
     await load.kill()
     await Promise.all([fleet.close(), loadLink.close()])
   }

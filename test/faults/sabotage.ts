@@ -38,4 +38,20 @@ export const sabotages: Record<string, Sabotage> = {
       },
     ],
   },
+  // A sink commits whatever offsets the Delta table has.
+  'txn-condition': {
+    faults: ['s3-blind-commit', 'sink-zombie'],
+    patches: [
+      {
+        file: 'sink/table/marks.js',
+        find: /transaction\.expectTxn\(this\.#appId\(partition\), offset\);/,
+        replacement: '',
+      },
+      {
+        file: 'sink/committer.js',
+        find: /target\.marks\.offset\(snapshot, owner\.partition\) === owner\.written/,
+        replacement: 'true',
+      },
+    ],
+  },
 }

@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises'
-import { faults, type Stage } from './faults.ts'
+import { faults } from './faults.ts'
 import { seeded } from './programs/random.mjs'
+import type { Stage } from './scene.ts'
 
 export interface Schedule {
   seed: number

@@ -15,20 +15,23 @@ function goodHistory() {
     entry('cy', { id: 4, kind: 'deposit', amount: 5 }),
     entry('cy', { id: 5, kind: 'close' }),
   ]
+  const receipts = () => [
+    receipt('ann', 0, 'deposited', 100, 100, 1),
+    receipt('ann', 1, 'debited', -60, 40, 2),
+    receipt('ann', 2, 'refused', 0, 40, 3),
+    receipt('ann', 3, 'debited', -30, 10, 4),
+    receipt('bob', 1, 'credited', 60, 60, 1),
+    receipt('bob', 3, 'credited', 30, 90, 2),
+    receipt('cy', 4, 'deposited', 5, 5, 1),
+    receipt('cy', 5, 'closed', -5, 0, 2),
+  ]
   const table = () => [account('ann', 10, 4, 3), account('bob', 90, 2, 3)]
   return {
     sent: orders(),
     orders: orders(),
-    receipts: [
-      receipt('ann', 0, 'deposited', 100, 100, 1),
-      receipt('ann', 1, 'debited', -60, 40, 2),
-      receipt('ann', 2, 'refused', 0, 40, 3),
-      receipt('ann', 3, 'debited', -30, 10, 4),
-      receipt('bob', 1, 'credited', 60, 60, 1),
-      receipt('bob', 3, 'credited', 30, 90, 2),
-      receipt('cy', 4, 'deposited', 5, 5, 1),
-      receipt('cy', 5, 'closed', -5, 0, 2),
-    ],
+    receipts: receipts(),
+    // The first order's id is one of those that are spoilt.
+    appended: { append: { letters: receipts().slice(0, 1), rows: receipts().slice(1).reverse() } },
     changelog: [
       account('ann', 100, 1, 0),
       account('ann', 40, 3, 2),
@@ -37,8 +40,8 @@ function goodHistory() {
       ...table(),
     ],
     views: { view: table() },
-    mirror: table(),
-    mirrorVersions: { 1: [account('ann', 100, 1, 0)], 2: [account('ann', 40, 3, 2)] },
+    mirrors: { mirror: table() },
+    mirrorVersions: { mirror: [[account('ann', 100, 1, 0)], [account('ann', 40, 3, 2)]] },
     sightings: { one: [entry('ann', null), account('ann', 40, 3, 2), account('ann', 40, 3, 2)] },
   }
 }
@@ -93,11 +96,22 @@ describe('exactly once', () => {
     ['view: wrong in the end', (h) => h.views.view.push(account('cy', 5, 1, 4))],
     ['view: money is not conserved', (h) => h.views.view.pop()],
     ['views: none were read', (h) => delete h.views.view],
-    ['mirror: wrong in the end', (h) => h.mirror.pop()],
-    ['mirror: two rows for a key', (h) => h.mirror.push(h.mirror[0])],
-    ['mirror: money is not conserved', (h) => set(h.mirror[0], { balance: 11 })],
-    ['mirror versions: two rows for a key', (h) => h.mirrorVersions[1].push(account('ann', 40, 2, 1))],
-    ['mirror versions: doubled or reordered', (h) => Object.assign(h.mirrorVersions, { 3: h.mirrorVersions[1] })],
+    ['mirror: wrong in the end', (h) => h.mirrors.mirror.pop()],
+    ['mirror: two rows for a key', (h) => h.mirrors.mirror.push(h.mirrors.mirror[0])],
+    ['mirror: money is not conserved', (h) => set(h.mirrors.mirror[0], { balance: 11 })],
+    ['mirror versions: two rows for a key', (h) => h.mirrorVersions.mirror[0].push(account('ann', 40, 2, 1))],
+    ['mirror versions: doubled or reordered', (h) => h.mirrorVersions.mirror.reverse()],
+    ['mirrors: none were read', (h) => delete h.mirrors.mirror],
+    ['append tables: none were read', (h) => delete h.appended.append],
+    ['append: lost', (h) => h.appended.append.rows.pop()],
+    ['append: lost', (h) => h.appended.append.letters.pop()],
+    ['append: doubled', (h) => h.appended.append.rows.push(h.receipts[4])],
+    ['append: doubled', (h) => h.appended.append.letters.push(h.receipts[0])],
+    ['append: altered', (h) => set(h.appended.append.rows[0], { balance: 1 })],
+    ['append: altered', (h) => Object.assign(h.appended.append.letters[0], { key: 'bob' })],
+    ['append: for no such order', (h) => h.appended.append.rows.push(receipt('bob', 9, 'deposited', 1, 91, 3))],
+    ['append: wrongly among the rows', ({ appended: { append } }) => append.rows.push(append.letters.pop())],
+    ['append: wrongly among the dead letters', ({ appended: { append } }) => append.letters.push(append.rows.pop())],
     ['sightings: a state that never was', (h) => h.sightings.one.push(account('ann', -10, 3, 2))],
     ['sightings: doubled or reordered', (h) => h.sightings.one.push(entry('ann', null))],
   ])('finds %s (%#)', (rule, doctor) => {
@@ -106,15 +120,24 @@ describe('exactly once', () => {
 })
 
 describe('at least once', () => {
+  function loseReceipt(history, index) {
+    history.receipts.splice(index, 1)
+    history.appended.append.rows = history.receipts.slice(1)
+  }
+
   test('a repeat passes', () => {
-    expect(rulesBrokenBy((h) => h.receipts.push(h.receipts[1], h.receipts[4]), 'at-least-once')).toEqual([])
+    const repeat = (h) => {
+      for (const list of [h.receipts, h.appended.append.rows]) list.push(h.receipts[1], h.receipts[4])
+    }
+    expect(rulesBrokenBy(repeat, 'at-least-once')).toEqual([])
   })
 
   test.each([
-    ['receipts: lost', (h) => h.receipts.splice(2, 1)],
-    ['receipts: debit without credit', (h) => h.receipts.splice(4, 1)],
+    ['receipts: lost', (h) => loseReceipt(h, 2)],
+    ['receipts: debit without credit', (h) => loseReceipt(h, 4)],
+    ['append: doubled', (h) => h.appended.append.rows.push(h.receipts[4])],
     ['view: wrong in the end', (h) => h.views.view.pop()],
-    ['mirror: wrong in the end', (h) => h.mirror.pop()],
+    ['mirror: wrong in the end', (h) => h.mirrors.mirror.pop()],
   ])('finds %s', (rule, doctor) => {
     expect(rulesBrokenBy(doctor, 'at-least-once')).toEqual([rule])
   })

@@ -1,4 +1,5 @@
 // The checker imports nothing from the product, and nothing from the programs that run on it.
+import { checkAppended } from './appended.ts'
 import { Findings, type Violation } from './findings.ts'
 import type { Account, Accounts, Entry, History } from './history.ts'
 import { checkInput } from './input.ts'
@@ -17,8 +18,11 @@ const same = (a: Account | undefined, b: Account | undefined) =>
 export function check(history: History, guarantee = 'exactly-once'): Verdict {
   const findings = new Findings()
   const orders = checkInput(history, findings)
-  const copies = Object.entries({ mirror: history.mirror, ...history.views })
-  if (copies.length === 1) findings.violate('views: none were read', {})
+  const copies = Object.entries({ ...history.mirrors, ...history.views })
+  for (const kind of ['mirrors', 'views'] as const) {
+    if (Object.keys(history[kind]).length === 0) findings.violate(`${kind}: none were read`, {})
+  }
+  checkAppended(orders.length, history.receipts, history.appended, findings)
 
   if (guarantee === 'at-least-once') {
     checkNoneLost(orders, history.receipts, findings)
@@ -45,9 +49,10 @@ export function check(history: History, guarantee = 'exactly-once'): Verdict {
     if (total !== money) findings.violate(`${name}: money is not conserved`, { total, model: money })
   }
 
-  const followMirror = follower('mirror versions', lives, findings, { mayRepeat: true })
-  for (const rows of Object.values(history.mirrorVersions)) {
-    for (const [key, value] of tableOf('mirror versions', rows, findings)) followMirror({ key, value })
+  for (const [mirror, versions] of Object.entries(history.mirrorVersions)) {
+    const name = `${mirror} versions`
+    const follow = follower(name, lives, findings, { mayRepeat: true })
+    for (const rows of versions) for (const [key, value] of tableOf(name, rows, findings)) follow({ key, value })
   }
   for (const [source, sightings] of Object.entries(history.sightings)) {
     const follow = follower('sightings', lives, findings, { mayRepeat: true, source })

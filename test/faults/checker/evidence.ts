@@ -1,39 +1,56 @@
 // Evidence is kept as files of lines: partition, key and JSON value, with tabs between.
 import { execFile } from 'node:child_process'
-import { closeSync, openSync, readdirSync, readSync, writeFileSync } from 'node:fs'
+import { closeSync, openSync, readdirSync, readSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
-import { readWithDeltaRs } from '../../support/delta-rs.ts'
+import { deltaRsPython } from '../../support/delta-rs.ts'
 import { pythonWith } from '../../support/python.ts'
 import type { Entry, History } from './history.ts'
 
-const EARLIER_VERSIONS = 8
+export interface Places {
+  roots: { disk: string; s3: string }
+  /** delta-rs's `storage_options`. */
+  storage: Record<string, string>
+}
+
+const MIRRORS = ['mirror-disk', 'mirror-s3', 'mirror-vectors-disk', 'mirror-vectors-s3']
+const LETTER_TOPIC = 'letters'
+/** Each append table, and where its dead letters go. */
+const LETTERS_OF = {
+  'append-disk': 'letters-append-disk',
+  'append-s3': 'letters-append-s3',
+  'append-parted-disk': LETTER_TOPIC,
+}
+const LETTER_TABLES = Object.values(LETTERS_OF).filter((name) => name !== LETTER_TOPIC)
 
 export const librdkafkaPython = () => pythonWith(['confluent-kafka==2.16.2'])
 
 export async function copyTopics(brokers: string[], folder: string): Promise<void> {
   const script = fileURLToPath(new URL('read-topics.py', import.meta.url))
-  await promisify(execFile)(librdkafkaPython(), [script, brokers.join(), folder, 'orders', 'receipts', 'accounts'])
+  const topics = ['orders', 'receipts', 'accounts', LETTER_TOPIC]
+  await promisify(execFile)(librdkafkaPython(), [script, brokers.join(), folder, ...topics])
 }
 
-/** The mirror as it is, and at some earlier versions, spread evenly. */
-export async function copyMirror(location: string, folder: string): Promise<void> {
-  const copy = async (name: string, version?: number) => {
-    const rows = await readWithDeltaRs(location, { version })
-    const lines = rows.map(({ key, ...value }) => `0\t${key}\t${JSON.stringify(value)}\n`)
-    writeFileSync(join(folder, `${name}.tsv`), lines.join(''))
-  }
-  await copy('mirror')
-  const commits = readdirSync(join(location, '_delta_log')).filter((name) => /^\d+\.json$/.test(name)).length
-  for (let step = 1; step <= EARLIER_VERSIONS; step++) {
-    const version = Math.floor((commits * step) / (EARLIER_VERSIONS + 1))
-    await copy(`version-${String(version).padStart(8, '0')}`, version)
-  }
+async function copyWithDeltaRs({ roots, storage }: Places, folder: string, tables: string[], suffix = '') {
+  const copies = tables.map((table) => ({
+    location: `${table.endsWith('-s3') ? roots.s3 : roots.disk}/${table}`,
+    file: join(folder, `${table}${suffix}.tsv`),
+    areLetters: table.startsWith('letters-'),
+  }))
+  const script = fileURLToPath(new URL('read-tables.py', import.meta.url))
+  const env = { ...process.env, AWS_EC2_METADATA_DISABLED: 'true' }
+  await promisify(execFile)(deltaRsPython(), [script, JSON.stringify({ storage, copies })], { env })
 }
+
+export const copyTables = (places: Places, folder: string) =>
+  copyWithDeltaRs(places, folder, [...MIRRORS, ...Object.keys(LETTERS_OF), ...LETTER_TABLES])
+
+export const copyMirrors = (places: Places, folder: string, reading: number) =>
+  copyWithDeltaRs(places, folder, MIRRORS, `@${String(reading).padStart(6, '0')}`)
 
 export function readHistory(folder: string): History {
-  const read = <Value>(name: string) => entriesOf<Value>(join(folder, name))
+  const read = <Value>(name: string) => ({ [Symbol.iterator]: () => entriesOf<Value>(join(folder, name)) })
   const all = <Value>(prefix: string) => {
     const names = readdirSync(folder).filter((name) => name.startsWith(prefix))
     return Object.fromEntries(names.sort().map((name) => [name.replace('.tsv', ''), read<Value>(name)]))
@@ -43,8 +60,14 @@ export function readHistory(folder: string): History {
     orders: read('orders.tsv'),
     receipts: read('receipts.tsv'),
     changelog: read('accounts.tsv'),
-    mirror: read('mirror.tsv'),
-    mirrorVersions: all('version-'),
+    mirrors: Object.fromEntries(MIRRORS.map((name) => [name, read(`${name}.tsv`)])),
+    mirrorVersions: Object.fromEntries(MIRRORS.map((name) => [name, Object.values(all(`${name}@`))])),
+    appended: Object.fromEntries(
+      Object.entries(LETTERS_OF).map(([name, letters]) => [
+        name,
+        { rows: read(`${name}.tsv`), letters: read(`${letters}.tsv`) },
+      ]),
+    ),
     views: all('view-'),
     sightings: all('sightings-'),
   }

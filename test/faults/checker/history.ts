@@ -26,7 +26,13 @@ export type Account = { balance: number; steps: number; last: number } | null
 
 export type Accounts = Iterable<Entry<Account>>
 
-/** What a run left behind. Topics are in their order within each partition. */
+/** What an append sink made of the receipts, in no order. */
+export interface Appended {
+  rows: Iterable<Entry<Receipt>>
+  letters: Iterable<Entry<Receipt>>
+}
+
+/** What a run left behind. Topics are in their order within each partition. The receipts are read twice. */
 export interface History {
   /** What the emitter was given. */
   sent: Iterable<Entry<Order>>
@@ -35,9 +41,10 @@ export interface History {
   changelog: Accounts
   /** Each instance's view after the drain. */
   views: Record<string, Accounts>
-  mirror: Accounts
-  /** Earlier versions, oldest first. */
-  mirrorVersions: Record<string, Accounts>
+  mirrors: Record<string, Accounts>
+  /** Each mirror as it was read during the run, oldest first. */
+  mirrorVersions: Record<string, Accounts[]>
+  appended: Record<string, Appended>
   /** What each process read from its view during the run, in order. */
   sightings: Record<string, Accounts>
 }

@@ -1,8 +1,8 @@
-// One instance of the bank: its group, a view of the accounts and their Delta mirror.
+// One instance of the bank: its group, a view of the accounts and its Delta sinks.
 import { appendFileSync, writeFileSync } from 'node:fs'
 import { createApp } from 'millrace'
-import { deltaSink } from 'millrace/sink'
 import { accountName, accounts, bank } from './bank.mjs'
+import { createTables, processorsOf, sinksOf } from './lake.mjs'
 import { config, kafkaOptions, obey, tell } from './parent.mjs'
 import { seeded } from './random.mjs'
 
@@ -16,14 +16,9 @@ const onOrder = (partition, id) => {
   lastOrders[partition] = id
 }
 app.processor(bank({ guarantee: config.guarantee, onOrder }))
-app.processor(
-  deltaSink(accounts, {
-    location: config.mirror,
-    name: 'mirror',
-    schema: { balance: 'long', steps: 'long', last: 'long' },
-    flushIntervalMs: 3000,
-  }),
-)
+const sinks = sinksOf(config.tables)
+if (config.tables.create) await createTables(sinks)
+for (const sink of processorsOf(sinks)) app.processor(sink)
 
 const line = (key, value) => `0\t${key}\t${JSON.stringify(value ?? null)}\n`
 
