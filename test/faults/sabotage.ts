@@ -40,7 +40,7 @@ export const sabotages: Record<string, Sabotage> = {
   },
   // A sink commits whatever offsets the Delta table has.
   'txn-condition': {
-    faults: ['s3-blind-commit', 'sink-zombie'],
+    faults: ['s3-blind-append'],
     patches: [
       {
         file: 'sink/table/marks.js',

@@ -5,7 +5,7 @@ import type { Instance } from './fleet.ts'
 import { crash, type Fault, isUp, onInstance, type Scene, TAKEOVER_LIMIT_MS } from './scene.ts'
 
 const TRAP_LIMIT_MS = 6000
-const SINKS_ON_S3 = ['append-s3', 'append-s3', 'letters-append-s3', 'mirror-s3', 'mirror-vectors-s3']
+const TABLES_ON_S3 = ['append-s3', 'append-s3', 'letters-append-s3', 'mirror-s3', 'mirror-vectors-s3']
 
 /** It is past its start, where a store that is away is rightly an error. */
 const writesToS3 = (instance: Instance) => instance.running && instance.partitionsOf('append-s3').length > 0
@@ -45,6 +45,15 @@ function inSinkCommit(
   })
 }
 
+/** The commit is stored, and the store is then away until the sink has given up finding that out. */
+function blindCommit(tables: string[]) {
+  return inSinkCommit(tables, async (release, { store }, { random }) => {
+    store.plan = () => 'drop-request'
+    release('drop-reply')
+    await delay(random.between(8000, 11_000))
+  })
+}
+
 export const storageFaults: Record<string, Fault> = {
   's3-drop': { cards: 2, inject: flaky(['drop-reply', 'drop-reply', 'drop-request', 'cut-body']) },
   's3-errors': {
@@ -64,18 +73,11 @@ export const storageFaults: Record<string, Fault> = {
       for (const victim of victims) victim.free()
     },
   },
-  // The commit is stored, and the store is then away until the sink has given up finding that out.
-  's3-blind-commit': {
-    cards: 2,
-    inject: inSinkCommit(['append-s3', ...SINKS_ON_S3], async (release, { store }, { random }) => {
-      store.plan = () => 'drop-request'
-      release('drop-reply')
-      await delay(random.between(8000, 11_000))
-    }),
-  },
+  's3-blind-append': { cards: 1, inject: blindCommit(['append-s3']) },
+  's3-blind-commit': { cards: 1, inject: blindCommit(TABLES_ON_S3.filter((table) => table !== 'append-s3')) },
   'sink-commit-kill': {
     cards: 2,
-    inject: inSinkCommit(SINKS_ON_S3, (release, victim, scene) =>
+    inject: inSinkCommit(TABLES_ON_S3, (release, victim, scene) =>
       crash(victim, scene, () => {
         const fault = scene.random.pick<RequestFault | undefined>(['drop-request', undefined, undefined])
         setTimeout(() => release(fault), scene.random.pick([0, scene.random.between(1000, 8000)])).unref()
@@ -85,7 +87,7 @@ export const storageFaults: Record<string, Fault> = {
   // It sleeps in a commit until others have its partitions. The PUT then lands just before theirs, or finds its place taken.
   'sink-zombie': {
     cards: 2,
-    inject: inSinkCommit(SINKS_ON_S3, async (release, victim, { fleet, random }, sink) => {
+    inject: inSinkCommit(TABLES_ON_S3, async (release, victim, { fleet, random }, sink) => {
       const partitions = victim.partitionsOf(sink)
       victim.child?.pause()
       const releaseHeartbeats = victim.link.holdAll('Heartbeat')
