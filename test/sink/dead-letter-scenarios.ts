@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { codec } from 'millrace'
+import { codec, MillraceError } from 'millrace'
 import { describe, expect, it } from 'vitest'
 import { readWithDeltaRs } from '../support/delta-rs.ts'
 import { tempFolder } from '../support/temp.ts'
@@ -15,7 +15,7 @@ export const failing = (bad) => ({
 })
 
 /** Has the commit of the rows fail for good once the dead letters are committed, as if the process had died there. */
-async function dieAfterDeadLetters({ location, start }, records, sink) {
+export async function dieAfterDeadLetters({ location, start }, records, sink) {
   const { app, emit } = await start({ sink })
   const next = join(location, '_delta_log', `${String(commitsOf(location).length).padStart(20, '0')}.json`)
   app.on('recordError', () => writeFileSync(next, 'not a commit\n'))
@@ -23,6 +23,29 @@ async function dieAfterDeadLetters({ location, start }, records, sink) {
   await expect(app.drain().catch(() => app.done)).rejects.toMatchObject({ code: 'SINK_FAILED' })
   await app.stop().catch(() => {})
   rmSync(next)
+}
+
+export function listsIn(location) {
+  const folder = join(location, '_millrace', 'dead-letters')
+  return existsSync(folder) ? readdirSync(folder) : []
+}
+
+/** Has the next commit of dead letters end with an unknown outcome, after it was made or without that. */
+const losingAnswer = (isMade) => async (open, host) => {
+  const { log } = host.runtime
+  const connect = log.transactionalProducer.bind(log)
+  let isLost = false
+  log.transactionalProducer = async (...request) => {
+    const producer = await connect(...request)
+    async function commit(transaction) {
+      if (isLost) return producer.commit(transaction)
+      isLost = true
+      if (isMade) await producer.commit(transaction)
+      throw new MillraceError('COMMIT_INTERRUPTED', 'The answer was lost.')
+    }
+    return { commit, close: () => producer.close() }
+  }
+  return open(host)
 }
 
 /** Dead letters on either log. `readTopic(setup, name)` gives a topic's committed records, with headers as text. */
@@ -99,9 +122,20 @@ export function deadLetterScenarios(appOptions, readTopic) {
       )
       expect(heard.sinkCommit).toMatchObject([{ records: 3, rows: 1, deadLetters: 2 }])
       expect(counts().deadLetters).toBe(2)
-      const lists = join(location, '_millrace', 'dead-letters')
-      expect(existsSync(lists) && readdirSync(lists)).toEqual([])
+      expect(listsIn(location)).toEqual([])
     })
+
+    if (kind === 'topic') {
+      it.each([true, false])('sends each once when the answer to their commit is lost (made: %s)', async (isMade) => {
+        const setup = rigged(single(), { ...failing([1, 3]), schema: { n: 'long' } })
+        await setup.run(numbered(0, 4), { intercept: losingAnswer(isMade) })
+        expect(setup.warnings.map(({ message }) => message).join()).toContain('The answer was lost')
+        await setup.run(numbered(4, 5))
+        expect(await setup.offsets()).toEqual([1, 3])
+        await setup.expectRows([0, 2, 4].map((n) => ({ key: `k${n}`, n })))
+        expect(listsIn(setup.location)).toEqual([])
+      })
+    }
 
     it('passes a batch that is all bad before there is a table', async () => {
       const { location, run, offsets } = rigged(single({ key: codec.json() }), failing([0, 1]))

@@ -1,9 +1,12 @@
-import { codec } from 'millrace'
+import { readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { gunzipSync } from 'node:zlib'
+import { codec, MillraceError } from 'millrace'
 import { DeltaTable } from 'millrace/delta'
 import { describe, expect, it } from 'vitest'
-import { haveDeltaRs, readWithDeltaRs } from '../support/delta-rs.ts'
+import { askDeltaRs, haveDeltaRs, readWithDeltaRs } from '../support/delta-rs.ts'
 import { tempFolder } from '../support/temp.ts'
-import { deadLetterScenarios, failing } from './dead-letter-scenarios.ts'
+import { deadLetterScenarios, dieAfterDeadLetters, failing, listsIn } from './dead-letter-scenarios.ts'
 import { copyOf, expectRows, newStream, numbered, readTopic, rig, rowsOf, upTo, withLog } from './support.ts'
 
 const single = (value = undefined) => newStream(value, { partitions: 1 })
@@ -71,6 +74,45 @@ describe.skipIf(!haveDeltaRs())('dead letters', () => {
     await expectRows(rowsOf(numbered(0, 2)))
   })
 
+  it('are not made of records that fail for want of memory, a file or a service', async () => {
+    const location = tempFolder()
+    const setup = rig(single(), { schema: { n: 'long' }, deadLetters: { location } })
+    await setup.run(numbered(0, 1), { sink: false })
+    const faults = [
+      () => new ArrayBuffer(2 ** 52),
+      () => readFileSync(join(location, 'rates.json')),
+      () => AbortSignal.abort().throwIfAborted(),
+      () => {
+        throw new Error('no rate', { cause: new MillraceError('NOT_READY', 'The view is restoring.') })
+      },
+    ]
+    for (const transform of faults) {
+      expect(await setup.failure([], { sink: { transform } })).toMatchObject({
+        code: 'SINK_FAILED',
+        place: { offset: 0 },
+      })
+    }
+    await setup.run()
+    await setup.run(numbered(1, 2), { sink: { transform: ({ key }) => gunzipSync(key) } })
+    expect(await offsetsIn(location)).toEqual([1])
+    await setup.expectRows(rowsOf(numbered(0, 1)))
+  })
+
+  it("keep their list through another engine's vacuum, and say so when it is damaged", async () => {
+    const location = tempFolder()
+    const setup = rig(single(), { ...failing([1]), schema: { n: 'long' }, deadLetters: { location } })
+    await dieAfterDeadLetters(setup, numbered(0, 3), {})
+    writeFileSync(join(setup.location, 'stray.parquet'), '')
+    expect(await askDeltaRs({ op: 'vacuum', location: setup.location })).toContain('stray.parquet')
+    const list = join(setup.location, '_millrace', 'dead-letters', ...listsIn(setup.location))
+    const content = readFileSync(list)
+    writeFileSync(list, '{')
+    expect((await setup.failure()).message).toContain(`${list} is damaged`)
+    writeFileSync(list, content)
+    await setup.run()
+    expect(await offsetsIn(location)).toEqual([1])
+  })
+
   it("fit someone else's partitioned table through a transform, and stop the sink when they do not", async () => {
     const location = tempFolder()
     await DeltaTable.create(location, {
@@ -113,12 +155,14 @@ describe.skipIf(!haveDeltaRs())('dead letters', () => {
   })
 
   it('stop the sink when one is too large for its topic', async () => {
-    const { failure } = rig(single(), { schema: { n: 'long' }, deadLetters: { topic: 'dead' } })
+    const { location, failure } = rig(single(), { schema: { n: 'long' }, deadLetters: { topic: 'dead' } })
     const error = await failure([['k', { n: 'x'.repeat(1_048_400) }]])
     expect(error).toMatchObject({
       code: 'RECORD_TOO_LARGE',
       place: { offset: 0 },
       message: expect.stringContaining('dead letter does not fit'),
     })
+    // Or an app that is started again and again would fill the folder.
+    expect(listsIn(location)).toEqual([])
   })
 })

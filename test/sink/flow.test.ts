@@ -54,6 +54,16 @@ describe.skipIf(!haveDeltaRs())("a sink's flow", () => {
     expect(heard.sinkError).toMatchObject([{ willRetry: false, error: { place: { offset: 0 } } }])
   })
 
+  it('stops when a commit fails that a rebalance has given up waiting for', async () => {
+    let worker: unknown
+    const intercept = async (open, host) => (worker = await open(host))
+    const { app, emit, counts } = await rig(newStream(), { schema: { n: 'long' } }).start({ intercept })
+    const [{ partition }] = await emit([['k', { n: 0.5 }]])
+    await until('the record', () => counts().recordsTaken === 1)
+    await worker.revoke([(partition + 1) % 3], { commit: true, patience: AbortSignal.abort() })
+    await expect(app.done).rejects.toThrow('cannot hold')
+  })
+
   it("drains until 'now' on a topic that never rests", async () => {
     const { start } = rig(single())
     const { app, emit, counts } = await start()

@@ -70,20 +70,28 @@ describe.skipIf(!brokers || !haveDeltaRs())('a sink on Kafka', () => {
     await expect(join({ partitions: [1] })).rejects.toThrow('differs from sink')
   })
 
-  it("reads a partition that is added later from its start, though it began at 'latest'", async () => {
-    const source = newStream(undefined, { partitions: undefined })
-    const { run, expectRows } = rig(source, { startAt: 'latest' }, { ...onKafka, partitions: 1 })
-    await run()
-    const admin = await connected(outsider().admin())
-    await admin.createPartitions({ topicPartitions: [{ topic: source.name, count: 2 }] })
-    await until(
-      'the partitions',
-      async () => (await admin.fetchTopicMetadata({ topics: [source.name] })).topics[0].partitions.length === 2,
-    )
-    await run(numbered(0, 20), { sink: false })
-    await run()
-    await expectRows(rowsOf(numbered(0, 20)))
-  })
+  it.each([
+    ['with a table', {}, {}],
+    ['without a table', { partitionBy: ['key'] }, {}],
+    ['after it resumed', {}, { startAt: 'earliest' }],
+  ])(
+    "reads a partition that is added later from its start, though it is at 'latest', %s",
+    async (_, options, first) => {
+      const source = newStream(undefined, { partitions: undefined })
+      const { run, expectRows } = rig(source, { ...options, startAt: 'latest' }, { ...onKafka, partitions: 1 })
+      const before = first.startAt ? numbered(20, 21) : []
+      await run(before, { sink: first })
+      const admin = await connected(outsider().admin())
+      await admin.createPartitions({ topicPartitions: [{ topic: source.name, count: 2 }] })
+      await until(
+        'the partitions',
+        async () => (await admin.fetchTopicMetadata({ topics: [source.name] })).topics[0].partitions.length === 2,
+      )
+      await run(numbered(0, 20), { sink: false })
+      await run()
+      await expectRows(rowsOf([...before, ...numbered(0, 20)]))
+    },
+  )
 
   it('refuses an instance that has the name of a running sink but another table, and that sink loses nothing', async () => {
     const source = newStream()

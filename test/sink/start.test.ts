@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs'
+import { readdirSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { createApp } from 'millrace'
 import { DeltaTable } from 'millrace/delta'
@@ -42,8 +42,13 @@ describe.skipIf(!haveDeltaRs())('where a sink starts', () => {
   })
 
   it('does not seek again to a start that it chose before there was a table', async () => {
-    const { run, expectRows } = rig(single(), { resumeFrom: [], startAt: 'latest', partitionBy: ['key'] })
+    const { source, location, run, expectRows } = rig(single(), {
+      resumeFrom: [],
+      startAt: 'latest',
+      partitionBy: ['key'],
+    })
     await run(numbered(0, 2))
+    expect(readdirSync(join(location, '_millrace', 'starts'))).toEqual([`${source.name}-first.json`])
     await run(numbered(2, 4), { sink: false })
     await run()
     await expectRows(rowsOf(numbered(0, 4)))
@@ -71,6 +76,39 @@ describe.skipIf(!haveDeltaRs())('where a sink starts', () => {
     await run(numbered(0, 3))
     await run(numbered(3, 5), { sink: { name: 'renamed', consumerGroup: source.name } })
     await expectRows(rowsOf(numbered(0, 5)))
+  })
+
+  it("repeats no row under a new name when the group's offset was a commit behind", async () => {
+    const { source, dataDir, run, expectRows } = rig(single())
+    await run(numbered(0, 3))
+    await run(numbered(3, 5), { sink: false })
+    await run([], { app: { dataDir: copyOf(dataDir) } })
+    await run([], { sink: { name: 'renamed', consumerGroup: source.name } })
+    await expectRows(rowsOf(numbered(0, 5)))
+  })
+
+  it('stops when it is to follow a group that has lost its offsets', async () => {
+    const { run, failure, expectRows } = rig(single(), { resumeFrom: ['group'] })
+    await run(numbered(0, 2), { sink: { resumeFrom: ['table'] } })
+    expect(await failure([], { sink: { consumerGroup: 'expired' } })).toMatchObject({
+      code: 'OFFSETS_MISSING',
+      message: expect.stringMatching(/group expired, which has no offset.*table's offset, 2/),
+    })
+    await expectRows(rowsOf(numbered(0, 2)))
+  })
+
+  it('says so when retention takes the first records of a partition, and goes on as it advises', async () => {
+    const setup = rig(single())
+    await setup.run()
+    await setup.run(numbered(0, 3), { sink: false })
+    await withLog(setup, (log, [place]) => log.trim([{ ...place, offset: 2 }]))
+    expect((await setup.failure()).message).toMatch(
+      /offsets 0 to 1 were deleted.*start once with resumeFrom: \['group'\]/,
+    )
+    await asOutsider(setup, 2)
+    await setup.run([], { sink: { resumeFrom: ['group'] } })
+    await setup.run()
+    await setup.expectRows(rowsOf(numbered(2, 3)))
   })
 
   it('starts a mirror of a stream late', async () => {
@@ -154,14 +192,32 @@ describe.skipIf(!haveDeltaRs())('where a sink starts', () => {
       await expectRows(rowsOf(numbered(0, 9)))
     })
 
-    it("goes on from its group's offset when they expired while it was stopped", async () => {
-      const { source, location, run, expectRows } = rig(single(), { resumeFrom: ['table'] })
-      await create(location, 'interval 1 seconds')
-      await run(numbered(0, 3))
+    async function expire({ source, location }) {
       await until('the txn to expire', async () => (await txnWithDeltaRs(location, `${source.name}-0`)) === null)
       await askDeltaRs({ op: 'checkpoint', location })
-      await run(numbered(3, 5))
-      await expectRows(rowsOf(numbered(0, 5)))
+    }
+
+    it("goes on from its group's offset when they expired while it was stopped", async () => {
+      const setup = rig(single(), { resumeFrom: ['table'] })
+      await create(setup.location, 'interval 1 seconds')
+      await setup.run(numbered(0, 3))
+      await expire(setup)
+      await setup.run(numbered(3, 5))
+      await setup.expectRows(rowsOf(numbered(0, 5)))
+    })
+
+    it("stops when the group's offset is gone too, until it is set", async () => {
+      const setup = rig(single(), { commitOffsets: false })
+      await create(setup.location, 'interval 1 seconds')
+      await setup.run(numbered(0, 3))
+      await expire(setup)
+      expect(await setup.failure()).toMatchObject({
+        code: 'OFFSETS_MISSING',
+        message: expect.stringMatching(/partition 0.*has expired.*Set this partition's offset/),
+      })
+      await asOutsider(setup, 3)
+      await setup.run(numbered(3, 5))
+      await setup.expectRows(rowsOf(numbered(0, 5)))
     })
   })
 

@@ -1,6 +1,6 @@
 import { cpSync, readdirSync, readFileSync, rmSync } from 'node:fs'
 import { basename, join } from 'node:path'
-import { decodeHeaders, RecordCursor, silentLogger } from '@millrace/core'
+import { decodeHeaders, RecordCursor, silentLogger, workerPlan } from '@millrace/core'
 import { embeddedLog } from '@millrace/embedded'
 import { lockFolder } from '@millrace/level'
 import { codec, createApp, stream, table } from 'millrace'
@@ -57,6 +57,12 @@ export function columnsOf(location) {
   return Object.fromEntries(JSON.parse(metaData.schemaString).fields.map(({ name, type }) => [name, type.type ?? type]))
 }
 
+/** The same sink, whose `open(host)` is called by `intercept(open, host)`. */
+function intercepted(sink, intercept) {
+  const plans = () => sink[workerPlan]().map((plan) => ({ ...plan, open: (host) => intercept(plan.open, host) }))
+  return intercept ? { ...sink, [workerPlan]: plans } : sink
+}
+
 /** A source, a Delta table and a data folder, on which apps are started one after another. */
 export function rig(source, sinkOptions = {}, appOptions = {}) {
   const location = sinkOptions.location ?? join(tempFolder(), 'lake')
@@ -65,7 +71,7 @@ export function rig(source, sinkOptions = {}, appOptions = {}) {
   const logger = { ...silentLogger, warn: (fields, message) => warnings.push({ ...fields, message }) }
 
   /** `sink: false` only emits. Nothing is committed by the clock unless a test asks for that. */
-  async function start({ sink = {}, app: overrides = {}, from = source } = {}) {
+  async function start({ sink = {}, app: overrides = {}, from = source, intercept = undefined } = {}) {
     const app = createApp({ dataDir, logger, ...appOptions, ...overrides })
     const emitter = app.emitter(from)
     const events = []
@@ -75,7 +81,7 @@ export function rig(source, sinkOptions = {}, appOptions = {}) {
     app.done.catch(() => {})
     onTestFinished(() => app.stop().catch(() => {}))
     const options = { location, name: source.name, flushIntervalMs: 3_600_000, ...sinkOptions, ...sink }
-    if (sink) app.processor(deltaSink(from, options))
+    if (sink) app.processor(intercepted(deltaSink(from, options), intercept))
     await app.start()
     /** A record without a value is a tombstone. */
     const emit = (records) =>

@@ -47,8 +47,12 @@ def optimize(location, storage=None):
     DeltaTable(location, storage_options=storage).optimize.compact()
 
 
+def vacuum(location):
+    return DeltaTable(location).vacuum(retention_hours=0, dry_run=False, enforce_retention_duration=False, full=True)
+
+
 def checkpoint(location, storage=None):
     DeltaTable(location, storage_options=storage).create_checkpoint()
 
 
-serve(read, changes, txn, write, delete, update, optimize, checkpoint)
+serve(read, changes, txn, write, delete, update, optimize, vacuum, checkpoint)

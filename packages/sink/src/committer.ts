@@ -12,6 +12,7 @@ import type { Reporter } from './reporter.ts'
 import type { Retry } from './retry.ts'
 import type { Pins } from './start/pins.ts'
 import { fitTable } from './table/fit.ts'
+import type { KnownMarks } from './table/known-marks.ts'
 
 /** What the worker shares with those who write for it. */
 export interface Crew {
@@ -19,6 +20,7 @@ export interface Crew {
   readonly reporter: Reporter
   readonly retry: Retry
   readonly pins: Pins
+  readonly known: KnownMarks
   readonly deadLetters: DeadLetters | undefined
 }
 
@@ -96,7 +98,7 @@ export class Committer {
   /** Returns without moving the cuts' positions when it has only cleared the way for the next attempt. */
   async #write(cuts: readonly Cut[], flush: Flush, signal: AbortSignal): Promise<void> {
     const { spec, target } = this.#parts
-    const { mode, deadLetters, reporter } = this.#crew
+    const { mode, deadLetters, reporter, pins, known } = this.#crew
     const owners = cuts.map(({ owner }) => owner)
     const snapshot = await this.#followOn(owners, signal)
     if (snapshot === undefined) return this.#create(cuts, signal)
@@ -132,12 +134,15 @@ export class Committer {
     } finally {
       await draft.discard()
     }
+    const begun = owners.filter(({ written }) => written === undefined)
     for (const { owner, records, lastOffset } of cuts) {
       owner.written = lastOffset
       owner.position = records.nextOffset
     }
     const passed = deadLetters ? sum(await Promise.all(owners.map((owner) => deadLetters.passed(owner)))) : 0
     reporter.committed(committed.version, draft, cuts, passed, flush.began)
+    await Promise.all(begun.map(({ partition }) => pins.forget(partition)))
+    if (begun.length > 0) await known.update().catch(ignore)
     const partitions = owners.map(({ partition }) => partition)
     // Whatever fails here is met again by the next write, which can retry it.
     await mode.committed?.(committed, partitions, signal).catch(ignore)

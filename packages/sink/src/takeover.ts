@@ -1,9 +1,10 @@
-import { at, MillraceError } from '#core'
+import { at } from '#core'
 import type { Committer, Crew } from './committer.ts'
 import type { SinkParts } from './mode.ts'
 import { NEEDS_REPAIR, type SinkPartition } from './partition.ts'
 import { chooseStart, type Standing } from './start/choice.ts'
 import { isOwnNote, readGroupOffset } from './start/group-offsets.ts'
+import { outOfRange } from './start/refusals.ts'
 
 /** An idle reader hears from the log about once a second, so a shorter absence than this cannot be told from none. */
 const SHORTEST_ABSENCE_MS = 10_000
@@ -29,6 +30,7 @@ export async function takeOver(
   const { spec, target } = parts
   const { standing, next } = await crew.retry(signal, () => findStart(parts, crew, owner, signal))
   const { start, end, snapshot } = standing
+  if (next === undefined && !mirrorsTable(parts)) requireNothingUnreadLost(parts, standing)
   // A mirror that is being rebuilt takes whatever the topic has.
   if (next === undefined || (spec.mode === 'mirror' && owner.written === -1)) return start
   if (next > end) throw outOfRange(parts, standing, next, `the partition now ends before that, at ${end}`)
@@ -46,7 +48,8 @@ export async function takeOver(
 }
 
 /** One attempt. `next` is durable, unless it is `undefined` for the topic's start. */
-async function findStart(parts: SinkParts, { pins, deadLetters }: Crew, owner: SinkPartition, signal: AbortSignal) {
+async function findStart(parts: SinkParts, crew: Crew, owner: SinkPartition, signal: AbortSignal) {
+  const { pins, known, deadLetters } = crew
   const { host, target } = parts
   const { log } = host.runtime
   const place = { topic: owner.topic, partition: owner.partition }
@@ -54,21 +57,44 @@ async function findStart(parts: SinkParts, { pins, deadLetters }: Crew, owner: S
   const snapshot = await target.latest()
   owner.written = target.marks.offset(snapshot, owner.partition)
   owner.caughtUpAt = Date.now()
-  const [stored, group] = await Promise.all([
+  const [found, group, hasExpired] = await Promise.all([
     pins.read(snapshot, owner.partition),
     readGroupOffset(parts, owner.partition, signal),
+    known.haveExpired(snapshot, owner.partition),
   ])
+  // What is left of a partition's marks is older than what is gone.
+  const stored = hasExpired ? undefined : found
+  const firstPartitions = () => pins.firstPartitions(snapshot)
   const [starts, ends] = await Promise.all([log.startOffsets([place], signal), log.highWatermarks([place], signal)])
-  const standing = { ...place, start: at(starts, 0), end: at(ends, 0), snapshot, stored, group }
+  const standing = {
+    ...place,
+    start: at(starts, 0),
+    end: at(ends, 0),
+    snapshot,
+    stored,
+    group,
+    hasExpired,
+    firstPartitions,
+  }
 
   const chosen = await chooseStart(parts, standing, signal)
   signal.throwIfAborted()
   const isNew = chosen !== stored
   if (chosen && (isNew || (snapshot && !stored?.isInLog))) await pins.pin(owner, chosen, snapshot)
+  await known.update()
   await deadLetters?.adopt(owner, sent)
   owner.origin = chosen?.origin ?? 0
   owner.end = Math.max(standing.end, isNew ? (chosen?.offset ?? 0) : 0)
   return { standing: { ...standing, end: owner.end }, next: chosen?.offset }
+}
+
+/** A partition without a row has no offset in the table. Only the group's says where the sink began to wait for one. */
+function requireNothingUnreadLost(parts: SinkParts, standing: Standing): void {
+  const { start, group } = standing
+  if (group === undefined || group.offset >= start || !isOwnNote(parts, group.note)) return
+  // A note from before there was a table would outlive the remedy, which is to delete the mirror.
+  if (parts.spec.mode === 'mirror' && group.note?.tableId === undefined) return
+  requireOnlyMarkersLost(parts, standing, group.offset)
 }
 
 /** The table's offset is that of a record. Only the group's says that markers alone came after it. */
@@ -87,13 +113,4 @@ function requireOnlyMarkersLost(parts: SinkParts, standing: Standing, next: numb
     { sink: parts.spec.name, topic, partition, from: next, to: start - 1 },
     "These offsets have left the topic. The sink's group had passed them without a row, so it goes on. If the Delta table was restored from a backup, it lacks them.",
   )
-}
-
-function outOfRange({ spec }: SinkParts, { topic, partition }: Standing, next: number, problem: string): MillraceError {
-  const remedy =
-    spec.mode === 'mirror'
-      ? "Delete the Delta table to rebuild it from the topic's first record"
-      : "To accept that, give the sink another name and set resumeFrom: ['table']. It then begins where startAt says"
-  const message = `Sink ${spec.name} has written ${topic} partition ${partition} up to offset ${next - 1}, but ${problem}. ${remedy}.`
-  return new MillraceError('OFFSET_OUT_OF_RANGE', message, { group: spec.name, topic, partition, offset: next })
 }

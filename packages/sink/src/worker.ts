@@ -22,6 +22,7 @@ import { Reporter } from './reporter.ts'
 import { retrier } from './retry.ts'
 import { announce } from './start/group-offsets.ts'
 import { Pins } from './start/pins.ts'
+import { KnownMarks } from './table/known-marks.ts'
 import { keepMarksFresh } from './table/renewal.ts'
 import { missedTombstones, takeOver } from './takeover.ts'
 
@@ -55,7 +56,14 @@ export class SinkWorker implements PartitionWorker {
       () => this.#maintenance.committed(),
     )
     const deadLetters = spec.deadLetters && new DeadLetters(parts, spec.deadLetters)
-    this.#crew = { mode, reporter, deadLetters, retry: retrier(parts, reporter), pins: new Pins(parts) }
+    this.#crew = {
+      mode,
+      reporter,
+      deadLetters,
+      retry: retrier(parts, reporter),
+      pins: new Pins(parts),
+      known: new KnownMarks(parts),
+    }
     this.#committer = new Committer(parts, this.#crew)
     if (!spec.commitOffsets) this.positionsElsewhere = (partitions, signal) => this.#storedPositions(partitions, signal)
   }
@@ -70,7 +78,7 @@ export class SinkWorker implements PartitionWorker {
 
   async assign(partition: number, lease: Lease, signal: AbortSignal): Promise<number[]> {
     const { spec, host } = this.#parts
-    const { mode, retry, reporter } = this.#crew
+    const { mode, retry, reporter, known } = this.#crew
     const owner = new SinkPartition(spec.source.name, partition, lease, host.runtime.signal)
     this.#owned.set(partition, owner)
     try {
@@ -83,7 +91,7 @@ export class SinkWorker implements PartitionWorker {
       // At once, because the group's offset is ahead of a table that was deleted or rebuilt.
       await abortable(announce(this.#parts, [owner]), signal)
       this.#maintenance.assigned(partition)
-      if (partition === this.#leadPartition) keepMarksFresh(this.#parts, owner.life.signal).catch(ignore)
+      if (partition === this.#leadPartition) keepMarksFresh(this.#parts, known, owner.life.signal).catch(ignore)
       return [offset]
     } catch (error) {
       owner.life.abort()
@@ -123,11 +131,13 @@ export class SinkWorker implements PartitionWorker {
   })
 
   async revoke(partitions: readonly number[], { commit, patience }: Revocation): Promise<void> {
+    const flushed = commit ? this.flush() : Promise.resolve()
     try {
-      if (commit) await abortable(this.flush(), patience)
+      if (commit) await abortable(flushed, patience)
     } catch (error) {
-      // The next owner reads the records again.
       if (!patience.aborted) throw error
+      // The next owner reads these records again. The flush goes on for the other partitions, which halt if it fails.
+      flushed.catch((failure) => this.#parts.host.fail(failure))
     } finally {
       for (const partition of partitions) {
         this.#owned.get(partition)?.life.abort()

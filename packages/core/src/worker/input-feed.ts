@@ -71,7 +71,7 @@ async function resetOffset(runtime: Runtime, plan: WorkerPlan, lost: Position, s
     const advice =
       plan.kind === 'group'
         ? `To accept that and go on, set offsetReset: 'earliest' or 'latest'`
-        : 'To accept that, give the sink a new name and consumer group, and a mirror a new location too. It then begins where startAt says'
+        : 'To accept that, give the sink a new name and consumer group, and a mirror a new location too. Every partition then begins again where startAt says'
     throw new MillraceError('OFFSET_OUT_OF_RANGE', `${problem}. ${advice}.`, place)
   }
   runtime.logger.warn(place, `${problem}. Going on from the ${plan.offsetReset} offset`)

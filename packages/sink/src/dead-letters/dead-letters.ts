@@ -1,5 +1,5 @@
 import { randomInt } from 'node:crypto'
-import { throttledWarning } from '#core'
+import { ignore, MillraceError, throttledWarning } from '#core'
 import type { TableLog } from '#delta/internal'
 import { isLostRace } from '../errors.ts'
 import type { SinkParts } from '../mode.ts'
@@ -41,8 +41,9 @@ export class DeadLetters {
     return this.#outlet.log
   }
 
-  open(): Promise<void> {
-    return this.#outlet.open()
+  async open(): Promise<void> {
+    await this.#outlet.open()
+    await this.#deleteSpentLists().catch(ignore)
   }
 
   /** Before the table's offset is read: a list is deleted only once that has passed it. */
@@ -54,7 +55,7 @@ export class DeadLetters {
 
   /** What was sent for another table, or from another topic, says nothing about these records. */
   async adopt(owner: SinkPartition, sent: Sent | undefined): Promise<void> {
-    if (sent === undefined || sent.tableId !== this.#parts.target.id || sent.topicId !== topicIdOf(this.#parts)) return
+    if (sent === undefined || !this.#applies(sent)) return
     owner.deadLettered = new Set(sent.offsets)
     await this.passed(owner)
   }
@@ -79,7 +80,9 @@ export class DeadLetters {
     try {
       await this.#outlet.send(letters, owners, receipt, signal)
     } catch (error) {
-      if (isLostRace(error)) await Promise.all(owners.map((owner) => this.#lists.delete(listName(owner, receipt))))
+      // Otherwise the receipt may have been committed.
+      const isUnsent = isLostRace(error) || (error instanceof MillraceError && error.place.offset !== undefined)
+      if (isUnsent) await Promise.all(owners.map((owner) => this.#lists.delete(listName(owner, receipt))))
       throw error
     }
     const outdated = owners
@@ -107,6 +110,22 @@ export class DeadLetters {
 
   async close(): Promise<void> {
     await this.#outlet.close?.()
+  }
+
+  #applies({ tableId, topicId }: Sent): boolean {
+    return tableId === this.#parts.target.id && topicId === topicIdOf(this.#parts)
+  }
+
+  /** A crash or an unknown outcome leaves a list that no receipt names. Only once it is passed is that sure not to matter. */
+  async #deleteSpentLists(): Promise<void> {
+    const { target } = this.#parts
+    for (const name of await this.#lists.names()) {
+      const partition = /^(\d+)-\d+$/.exec(name)?.[1]
+      const sent = partition && (await this.#lists.read(name))
+      if (!sent || !this.#applies(sent)) continue
+      const written = target.marks.offset(target.log?.snapshot, Number(partition)) ?? -1
+      if (sent.offsets.every((offset) => offset <= written)) await this.#lists.delete(name)
+    }
   }
 }
 

@@ -1,4 +1,5 @@
 import { decodeHeaderEntries, hasCode, type MillraceError, type RecordCursor } from '#core'
+import { hasOutsideCause } from './causes.ts'
 
 /** A record that the sink could not write, as it was in the topic. */
 export interface DeadLetter {
@@ -32,6 +33,7 @@ export class Rejects {
   /** Throws an error that is no fault of the record. */
   add(cursor: RecordCursor, error: unknown): void {
     if (!hasCode(error, 'DECODE_FAILED', 'SINK_FAILED', 'NULL_KEY') || error.place.offset === undefined) throw error
+    if (hasOutsideCause(error)) throw error
     const { topic, partition } = cursor.fetched
     const { offset, timestamp } = cursor
     const headers = decodeHeaderEntries(cursor.headers()).map(([key, value]) => ({ key, value }))

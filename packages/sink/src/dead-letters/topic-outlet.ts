@@ -72,7 +72,12 @@ export class TopicOutlet implements Outlet {
   #connect(): Promise<TransactionalProducer> {
     const { runtime, transactionalId } = this.#parts.host
     const { compression, transactionTimeoutMs: timeoutMs } = runtime.settings
-    this.#producer ??= runtime.log.transactionalProducer({ transactionalId, timeoutMs, compression }, runtime.signal)
+    this.#producer ??= runtime.log
+      .transactionalProducer({ transactionalId, timeoutMs, compression }, runtime.signal)
+      .catch((error) => {
+        this.#producer = undefined
+        throw error
+      })
     return this.#producer
   }
 

@@ -1,12 +1,14 @@
 import { createHash } from 'node:crypto'
 import { MillraceError, messageOf, preview, type TopicPartition, wholeNumber } from '#core'
-import { openLog, properties, type Snapshot } from '#delta/internal'
+import { openLog, type Snapshot } from '#delta/internal'
 import { isDeltaError, sinkFailed } from '../errors.ts'
 import type { SinkParts } from '../mode.ts'
 import { isStartPoint, type StartPoint, type StartTable } from '../options/flow.ts'
+import { dropsOldTxns } from '../table/known-marks.ts'
 import { claimsOn, offsetsOf } from '../table/marks.ts'
 import { type GroupOffset, isOwnNote, topicIdOf } from './group-offsets.ts'
 import type { Start } from './pins.ts'
+import { expired, lostByGroup } from './refusals.ts'
 
 /** What is known of a partition when it is taken over. */
 export interface Standing extends TopicPartition {
@@ -16,6 +18,9 @@ export interface Standing extends TopicPartition {
   readonly snapshot: Snapshot | undefined
   readonly stored: Start | undefined
   readonly group: GroupOffset | undefined
+  /** Whether the table once said where the partition stands, and no longer does. */
+  readonly hasExpired: boolean
+  firstPartitions(): Promise<number | undefined>
 }
 
 const originOf = (...setting: unknown[]): number =>
@@ -32,11 +37,11 @@ export async function chooseStart(
   const { resumeFrom, consumerGroup, commitOffsets } = parts.spec
   const { stored, group } = standing
   if (stored && resumeFrom.includes('table')) return stored
-  if (group && (resumeFrom.includes('group') || (resumeFrom.includes('table') && hasExpired(parts, standing)))) {
+  if (group && (resumeFrom.includes('group') || (resumeFrom.includes('table') && mayHaveExpired(parts, standing)))) {
     // The sink's own offset may be a commit behind the table's.
     if (stored && isOwnNote(parts, group.note)) return stored
     if (mayResume(parts, standing, group)) {
-      const start = { offset: group.offset, origin: originOf('group', group.offset) }
+      const start = { offset: nextAfter(standing, group), origin: originOf('group', group.offset) }
       // Without commits, the group's offset stays where it was found.
       if (!commitOffsets && stored?.origin === start.origin) return stored
       return inRange(
@@ -48,8 +53,10 @@ export async function chooseStart(
       )
     }
   }
+  if (standing.hasExpired) throw expired(parts, standing)
   const { point, origin } = await askStartAt(parts, standing)
   if (stored?.origin === origin) return stored
+  if (stored && resumeFrom.includes('group')) throw lostByGroup(parts, standing, stored)
   if (origin === EARLIEST && resumeFrom.includes('table')) return undefined
   const offset = await offsetOf(parts, standing, point, signal)
   return inRange(parts, standing, { offset, origin }, 'startAt', 'Change startAt')
@@ -61,13 +68,18 @@ function mayResume(parts: SinkParts, standing: Standing, { note }: GroupOffset):
   if (note === undefined) return true
   if (snapshot === undefined || note.tableId !== snapshot.id || note.topicId !== topicIdOf(parts)) return false
   // Under its own name the table would have the offset too, unless that has expired.
-  return note.sink !== parts.spec.name || hasExpired(parts, standing)
+  return note.sink !== parts.spec.name || mayHaveExpired(parts, standing)
+}
+
+/** A sink that had the group under another name may have died between its commit to the table and that to the group. */
+function nextAfter({ snapshot, partition }: Standing, { offset, note }: GroupOffset): number {
+  const written = snapshot && note && offsetsOf(snapshot, note.sink).get(partition)
+  return Math.max(offset, (written ?? -1) + 1)
 }
 
 /** Whether the table may have dropped the offset that the sink's own note stands in for. A mirror needs more than that. */
-function hasExpired(parts: SinkParts, { snapshot, group }: Standing): boolean {
-  const expires = snapshot !== undefined && properties.txnRetention.key in snapshot.definition.configuration
-  return expires && parts.spec.mode === 'append' && isOwnNote(parts, group?.note)
+function mayHaveExpired(parts: SinkParts, { snapshot, group, hasExpired }: Standing): boolean {
+  return (hasExpired || dropsOldTxns(snapshot)) && parts.spec.mode === 'append' && isOwnNote(parts, group?.note)
 }
 
 async function askStartAt(parts: SinkParts, { topic, partition, stored }: Standing) {
@@ -88,20 +100,19 @@ async function askStartAt(parts: SinkParts, { topic, partition, stored }: Standi
 }
 
 async function offsetOf(
-  { spec, host, target }: SinkParts,
+  { host }: SinkParts,
   standing: Standing,
   point: StartPoint | number,
   signal: AbortSignal,
 ): Promise<number> {
-  const { topic, partition, start, end, snapshot } = standing
+  const { topic, partition, start, end } = standing
   if (typeof point === 'number') return point
   if (point instanceof Date)
     return (await host.runtime.log.offsetsAt(point.getTime(), [{ topic, partition }], signal))[0] ?? end
+  if (point === 'earliest') return start
+  if (standing.stored) return end
   // All records of a partition that was added later are newer than the sink's start.
-  const isNewer =
-    spec.resumeFrom.includes('table') &&
-    partition >= (target.marks.firstPartitions(snapshot) ?? Number.POSITIVE_INFINITY)
-  return point === 'earliest' || isNewer ? start : end
+  return partition >= ((await standing.firstPartitions()) ?? Number.POSITIVE_INFINITY) ? start : end
 }
 
 async function offsetInTable(

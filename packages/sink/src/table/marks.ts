@@ -40,12 +40,14 @@ export class Marks {
   readonly #spec: SinkSpec
   readonly #claim: string
   readonly #cluster: string
+  readonly #first: string
   readonly #partitions: number
 
   constructor(spec: SinkSpec, clusterId: string, topicId: string, partitions: number) {
     this.#spec = spec
     this.#cluster = `${spec.name}:cluster:${clusterId}`
     this.#claim = `${spec.name}:${spec.mode}:${spec.source.name}:${topicId}`
+    this.#first = `${spec.name}:first-partitions`
     this.#partitions = partitions
   }
 
@@ -69,9 +71,16 @@ export class Marks {
     return this.#read(snapshot, this.#appId(partition, ':start'))
   }
 
-  /** The topic's partition count when the first start was pinned. */
+  /** The topic's partition count at the sink's first commit. */
   firstPartitions(snapshot: Snapshot | undefined): number | undefined {
-    return this.#read(snapshot, `${this.#spec.name}:start`)
+    return this.#read(snapshot, this.#first) ?? this.#read(snapshot, this.#claim)
+  }
+
+  /** The app ids that the table lacks, of those that would decide where the partition starts. */
+  absent(snapshot: Snapshot, partition: number): string[] {
+    const [offset, origin] = [this.#appId(partition), this.#appId(partition, ':start')]
+    const isAbsent = (appId: string) => snapshot.txnVersion(appId) === undefined
+    return isAbsent(offset) || this.#spec.resumeFrom.length === 0 ? [offset, origin].filter(isAbsent) : []
   }
 
   /** Offset 0 is pinned by the origin alone where it can be, because kafka-delta-ingest cannot go on from -1. */
@@ -96,6 +105,7 @@ export class Marks {
     transaction.expectTxn(this.#claim, version)
     if (version !== undefined && version >= this.#partitions) return
     transaction.setTxn(this.#claim, this.#partitions).setTxn(this.#cluster, 1)
+    if (version && this.#read(snapshot, this.#first) === undefined) transaction.setTxn(this.#first, version)
     if (this.#spec.mode === 'mirror') transaction.dependOnSearch(() => true)
   }
 
@@ -136,7 +146,6 @@ export class Marks {
   #setOrigin(transaction: Transaction, seen: Snapshot, partition: number, origin: number): void {
     const appId = this.#appId(partition, ':start')
     transaction.expectTxn(appId, this.origin(seen, partition)).setTxn(appId, origin)
-    if (this.firstPartitions(seen) === undefined) transaction.setTxn(`${this.#spec.name}:start`, this.#partitions)
   }
 
   #appId(partition: number, suffix = ''): string {

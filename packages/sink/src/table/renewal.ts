@@ -2,6 +2,7 @@ import { delay, messageOf } from '#core'
 import { properties, type Snapshot, Transaction } from '#delta/internal'
 import { isLostRace } from '../errors.ts'
 import type { SinkParts } from '../mode.ts'
+import type { KnownMarks } from './known-marks.ts'
 
 const LOOK_MS = { least: 100, most: 60_000 }
 /** Leaves two thirds of the retention for the sink to be stopped in. */
@@ -11,7 +12,7 @@ const RENEWAL_AGE = 1 / 3
  * Under `delta.setTransactionRetentionDuration` other engines drop a `txn` that has not been written for that long, and
  * an idle partition would lose its offset. This writes the sink's again before that. It ends with the signal.
  */
-export async function keepMarksFresh(parts: SinkParts, signal: AbortSignal): Promise<never> {
+export async function keepMarksFresh(parts: SinkParts, known: KnownMarks, signal: AbortSignal): Promise<never> {
   const { spec, host, target } = parts
   for (let retention = Number.POSITIVE_INFINITY; ; ) {
     try {
@@ -20,6 +21,7 @@ export async function keepMarksFresh(parts: SinkParts, signal: AbortSignal): Pro
       if (snapshot) {
         retention = properties.txnRetention(snapshot.definition.configuration)
         await renew(parts, snapshot, Date.now() - retention * RENEWAL_AGE)
+        await known.update()
       }
     } catch (error) {
       signal.throwIfAborted()

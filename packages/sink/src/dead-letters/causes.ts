@@ -1,0 +1,23 @@
+import { hasCode, isObject } from '#core'
+import { isDeltaError } from '../errors.ts'
+
+/** A chain of causes can be a circle. */
+const MOST_CAUSES = 16
+
+/** Whether the record failed for want of memory, time, a file or a service, so that it may pass when it is tried again. */
+export function hasOutsideCause(error: unknown): boolean {
+  let cause = error
+  for (let depth = 0; depth < MOST_CAUSES && isObject(cause); depth++, cause = cause.cause) {
+    if (isFromNode(cause) || isDeltaError(cause, 'STORAGE', 'FILE_MISSING', 'COMMIT_UNKNOWN')) return true
+    if (hasCode(cause, 'NOT_READY', 'TIMED_OUT', 'CONNECTION_FAILED', 'AUTHENTICATION_FAILED', 'NOT_AUTHORIZED'))
+      return true
+    if (hasCode(cause, 'DISK_FULL', 'STORAGE_FAILED', 'STORE_DAMAGED')) return true
+  }
+  return false
+}
+
+/** Not by `errno`, which zlib also sets for damaged data. */
+function isFromNode({ name, code, syscall, message }: Record<string, unknown>): boolean {
+  if (typeof syscall === 'string' || name === 'AbortError' || name === 'TimeoutError') return true
+  return code === 'ERR_MEMORY_ALLOCATION_FAILED' || message === 'Array buffer allocation failed'
+}
