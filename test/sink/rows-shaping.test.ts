@@ -184,7 +184,7 @@ describe.skipIf(!haveDeltaRs())('a transform', () => {
       const { run, expectRows } = rig(newStream(), { key: false, transform, schemaMode })
       await run([['a', {}]])
       await run([['b', { items: { key: 1 } }]])
-      await expectRows([{ _placeholder: null, key: 1 }])
+      await expectRows([{ key: 1 }])
     },
   )
 })
@@ -236,6 +236,10 @@ describe('options that cannot work', () => {
     [{ partitionBy: ['day'], ignoreColumns: ['day'] }, /ignoreColumns has "day"/],
     [{ partitionBy: [{ column: 'day' }] }, /partitionBy must be/],
     [{ partitionBy: ['day', 'day'] }, /named twice/],
+    [{ transform: async () => ({}) }, /transform must not be async/],
+    [{ mode: 'mirror', deleteWhen: async () => false }, /deleteWhen must not be async/],
+    [{ lastBy: { a: { location: 'a', key: 'k', orderBy: 'v', deleteWhen: async () => false } } }, /must not be async/],
+    [{ partitionBy: [{ column: 'day', value: async () => 'a' }] }, /function must not be async/],
     [{ schemaMode: 'merge' }, /schemaMode must be one of/],
   ])('are refused at once: %o', (options, text) => {
     expect(() => deltaSink(newStream(), { location: 'lake', ...options })).toThrow(text)

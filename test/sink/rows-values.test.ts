@@ -79,6 +79,34 @@ describe.skipIf(!haveDeltaRs())('a number with more digits than a double', () =>
     ])
   })
 
+  it.each(['1.00000000000000000001', '4503599627370497.5'])('is not taken for a whole number: %s', async (text) => {
+    const { source, run, failure } = rig(newStream(), { schema: { n: 'long' } })
+    await run([['a', `{"n":${text}}`]], asText(source))
+    expect(await failure()).toMatchObject(stoppedAt('a', /expected a whole number/))
+  })
+
+  it('is refused once structuredClone has rounded it', async () => {
+    const transform = ({ value }) => structuredClone(value)
+    const { source, run, failure } = rig(newStream(), { schema: { n: 'decimal(38,18)' }, transform })
+    await run([['a', '{"n":1.000000000000000001}']], asText(source))
+    expect(await failure()).toMatchObject(stoppedAt('a', /structuredClone/))
+  })
+
+  it.each([undefined, { n: 'decimal(38,18)' }])(
+    "may be a decimal library's object, with the schema %j",
+    async (schema) => {
+      class Big {
+        digits = [...FRACTION]
+        toJSON() {
+          return this.digits.join('')
+        }
+      }
+      const { run, expectRows } = rig(newStream(), { schema, transform: () => ({ n: new Big() }) })
+      await run([['a', {}]])
+      await expectRows([{ key: 'a', n: FRACTION }])
+    },
+  )
+
   it('is refused once arithmetic has rounded it', async () => {
     const transform = ({ value }) => ({ n: value.n * 1 })
     const { source, run, failure } = rig(newStream(), { schema: { n: 'decimal(38,18)' }, transform })
@@ -101,13 +129,13 @@ describe.skipIf(!haveDeltaRs())('a number with more digits than a double', () =>
     ])
   })
 
-  it("is inferred as a long when it is a transform's bigint", async () => {
-    const transform = ({ offset, value }) => ({ at: BigInt(offset), id: value.id })
+  it('is inferred as a long when a transform makes a bigint', async () => {
+    const transform = ({ offset, value }) => ({ at: BigInt(offset), id: BigInt(value.id) })
     const { source, location, run, expectRows } = rig(newStream(undefined, ONE), { transform })
     await run(
       [
         ['a', '{"id":1}'],
-        ['b', '{"id":9007199254740993}'],
+        ['b', '{"id":"9007199254740993"}'],
       ],
       asText(source),
     )
@@ -132,6 +160,9 @@ describe.skipIf(!haveDeltaRs())('a timestamp', () => {
       '10:00:00| UTC',
       '12:00:00| +0200 CEST',
       '12:00:00|+02:00[Europe/Paris]',
+      '10:00:00|Z[UTC]',
+      '10:00:00| GMT',
+      '13:00:00| +0300 +03',
     ]
     const rows = [' ', 'T'].flatMap((gap) =>
       clocks.flatMap((clock) =>
@@ -158,6 +189,7 @@ describe.skipIf(!haveDeltaRs())('a timestamp', () => {
       '"01/05/2024 10:00:00Z"': /the day or the month may come first/,
       '"1714557600"': /does not say its unit/,
       1714557600000: /does not say its unit/,
+      '-631152000123456789': /does not say its unit/,
       '1714557600123456789': /does not say its unit/,
       '"2024-02-30T10:00:00Z"': /no such date/,
       '"2024-05-01T10:00:00.1234567890Z"': /more than 9 fractional digits/,

@@ -141,14 +141,14 @@ function dateEncoder(refuse: Refuse): Encode {
   }
 }
 
-const YEAR_10000_MICROS = 253_402_300_800_000_000n
+const isInYears1To9999 = (micros: bigint) => micros >= -62_135_596_800_000_000n && micros < 253_402_300_800_000_000n
 
 function timestampEncoder(zoned: boolean, refuse: Refuse, { json }: EncodeOptions): Encode {
   const expected = zoned ? `a Date, or text such as '2021-09-08T11:11:11Z'` : `text such as '2021-09-08T11:11:11'`
   const inRange = integerEncoder(64, refuse)
   return (value) => {
     // JSON gives a bigint for any large number, such as one of nanoseconds.
-    if (typeof value === 'bigint' && (!json || (json === 'changed' && value < YEAR_10000_MICROS))) return inRange(value)
+    if (typeof value === 'bigint' && (!json || (json === 'changed' && isInYears1To9999(value)))) return inRange(value)
     if (typeof value === 'number' || typeof value === 'bigint' || value instanceof Number) {
       const how = json ? 'so have a transform give' : 'so pass'
       return refuse(value, `a number does not say its unit, ${how} microseconds as a bigint, or ${expected}`)

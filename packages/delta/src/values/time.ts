@@ -4,9 +4,9 @@ const DAY_MS = 86_400_000
 const DAY_MICROS = 86_400_000_000n
 const DAYS_IN_400_YEARS = 146_097
 const DATE = /^([+-]\d{4,7}|\d{4})-(\d\d?)-(\d\d?)$/
-// After an offset, Go and Java also write the zone's name.
+// After an offset, Go and Java also write the zone's name, which in Go may itself be an offset.
 const TIMESTAMP =
-  /^([+-]\d{4,6}|\d{4})-(\d\d)-(\d\d)(?:[Tt ](\d\d):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)? ?(?:([Zz]|UTC)|([+-])(\d\d)(?::?(\d\d))?(?: [A-Z]{3,5}|\[[\w/+:-]{1,64}\])?)?)?$/
+  /^([+-]\d{4,6}|\d{4})-(\d\d)-(\d\d)(?:[Tt ](\d\d):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)? ?(?:(?:([Zz]|UTC|GMT)|([+-])(\d\d)(?::?(\d\d))?(?: [A-Z]{3,5}| [+-]\d\d(?:\d\d)?)?)(?:\[[\w/+:-]{1,64}\])?)?)?$/
 
 // The calendar repeats every 400 years, which keeps any year within the range of Date.
 function daysOf(year: number, month: number, day: number): number | undefined {

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto'
 import { basename, resolve } from 'node:path'
+import { types } from 'node:util'
 import {
   type AnyTopic,
   anObject,
@@ -81,6 +82,7 @@ export function specOf<V, K>(source: AnyTopic, options: DeltaSinkOptions<V, K>):
     storage: options.storage,
   }
   try {
+    refuseAsync(options)
     return {
       ...basics,
       ...rowSpecOf(options, basics),
@@ -91,6 +93,18 @@ export function specOf<V, K>(source: AnyTopic, options: DeltaSinkOptions<V, K>):
     }
   } catch (cause) {
     throw new MillraceError('INVALID_DEFINITION', `${where}: ${messageOf(cause)}`, { cause })
+  }
+}
+
+/** Found only when it ran, such a function would make every record a dead letter. */
+function refuseAsync<V, K>({ transform, deleteWhen, partitionBy = [], lastBy = {} }: DeltaSinkOptions<V, K>): void {
+  const functions = {
+    transform: [transform],
+    deleteWhen: [deleteWhen, ...Object.values(lastBy).map((table) => table?.deleteWhen)],
+    "a partition column's function": partitionBy.map((entry) => typeof entry === 'object' && entry.value),
+  }
+  for (const [what, given] of Object.entries(functions)) {
+    if (given.some(types.isAsyncFunction)) throw new Error(`${what} must not be async. Do such work in a processor.`)
   }
 }
 

@@ -13,7 +13,10 @@ const LOWER_CASE = 0x20
 
 const isNumeric = (byte = 0): boolean => (byte >= 0x30 && byte <= 0x39) || byte === POINT
 
-/** Fractions need not count where only doubles will hold them, which take the nearest value by their nature. */
+/**
+ * Fractions need not count where only declared doubles will hold them, which take the nearest value by their nature.
+ * One that would pass for a whole number always does.
+ */
 export function hasLongNumber(bytes: Buffer, start: number, end: number, fractionsToo: boolean): boolean {
   for (let at = start + SHORTEST_AT_RISK - 1; at < end; at += SHORTEST_AT_RISK) {
     if (!isNumeric(bytes[at])) continue
@@ -21,11 +24,13 @@ export function hasLongNumber(bytes: Buffer, start: number, end: number, fractio
     while (first > start && isNumeric(bytes[first - 1])) first--
     while (at + 1 < end && isNumeric(bytes[at + 1])) at++
     if (at + 1 - first < SHORTEST_AT_RISK || (first > start && bytes[first - 1] === QUOTE)) continue
-    if (at + 1 < end && ((bytes[at + 1] ?? 0) | LOWER_CASE) === LOWER_E && fractionsToo) return true
+    if (at + 1 < end && ((bytes[at + 1] ?? 0) | LOWER_CASE) === LOWER_E) return true
     const digits = bytes.toString('latin1', first, at + 1)
-    if (digits.includes('.') ? fractionsToo && String(Number(digits)) !== digits : !Number.isSafeInteger(+digits)) {
-      return true
-    }
+    const number = Number(digits)
+    const isChanged = digits.includes('.')
+      ? (fractionsToo || Number.isInteger(number)) && String(number) !== digits
+      : !Number.isSafeInteger(number)
+    if (isChanged) return true
   }
   return false
 }
@@ -69,3 +74,9 @@ function exact(value: number, text: string): number | bigint | ExactNumber {
   if (/^-?\d{1,400}$/.test(text)) return Number.isSafeInteger(value) ? value : BigInt(text)
   return isSafeNumber(text) && Math.abs(value) <= Number.MAX_SAFE_INTEGER ? value : new ExactNumber(text)
 }
+
+const LARGE_WHOLE_NUMBERS = /(?<![\w".-])-?\d{16,}(?![\w".])/g
+
+/** The digits of the whole numbers that a JSON text may give as bigints. */
+export const largeNumbersIn = (json: Buffer | null): string[] =>
+  json?.toString('latin1').match(LARGE_WHOLE_NUMBERS) ?? []

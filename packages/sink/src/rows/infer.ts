@@ -1,6 +1,6 @@
 import { preview } from '#core'
 import type { DataType, Row, StructField, StructType } from '#delta'
-import { childTypes, field, fieldIndex, isRecord, struct } from '#delta/internal'
+import { childTypes, fieldIndex, isRecord, struct } from '#delta/internal'
 import {
   checkColumnName,
   countColumns,
@@ -12,6 +12,7 @@ import {
   tooManyInAll,
 } from './limits.ts'
 import { NumberTally, type Numeric } from './number-tally.ts'
+import { inferredField } from './unrounded.ts'
 
 type Kind = 'number' | 'string' | 'boolean' | 'binary' | 'timestamp' | 'array' | 'map' | 'struct'
 
@@ -52,7 +53,7 @@ export class Inference {
   }
 
   /** Takes all the rows of one record, or throws and takes nothing. */
-  add(schema: StructType, rows: readonly Row[]): void {
+  add(schema: StructType, rows: readonly Row[], isFromJson?: (value: bigint) => boolean): void {
     this.#record++
     this.#votes = []
     this.#numbers = []
@@ -68,12 +69,14 @@ export class Inference {
     }
     this.#columns += this.#made.length
     for (const [{ votes }, kind] of this.#votes) votes.set(kind, (votes.get(kind) ?? 0) + 1)
-    for (const [{ numbers }, value] of this.#numbers) numbers.add(value)
+    for (const [{ numbers }, value] of this.#numbers) {
+      numbers.add(value, typeof value === 'bigint' && isFromJson?.(value) === true)
+    }
   }
 
   /** The schema with the new columns, or the same object. */
-  widen(schema: StructType, isFromJson: boolean): StructType {
-    return widenStruct(schema, this.#root, isFromJson)
+  widen(schema: StructType): StructType {
+    return widenStruct(schema, this.#root)
   }
 
   /** A type never changes once chosen. A value that does not fit it is left for the row's encoder to refuse. */
@@ -148,40 +151,40 @@ function kindOf(value: unknown): Kind {
 /** The kind with most votes, and of equals the first. */
 const winnerOf = ({ votes }: Place): [Kind, number] | undefined => [...votes].sort(([, a], [, b]) => b - a)[0]
 
-function widen(known: DataType | undefined, place: Place | undefined, isFromJson: boolean): DataType | undefined {
+function widen(known: DataType | undefined, place: Place | undefined): DataType | undefined {
   if (typeof known === 'string' || place === undefined) return known
-  if (known?.type === 'struct') return widenStruct(known, place, isFromJson)
+  if (known?.type === 'struct') return widenStruct(known, place)
   if (known) {
     const inner = known.type === 'array' ? known.elementType : known.valueType
-    const wider = widen(inner, place.items, isFromJson) ?? inner
+    const wider = widen(inner, place.items) ?? inner
     if (wider === inner) return known
     return known.type === 'array' ? { ...known, elementType: wider } : { ...known, valueType: wider }
   }
   const kind = winnerOf(place)?.[0]
-  if (kind === 'number') return place.numbers.type(isFromJson)
+  if (kind === 'number') return place.numbers.type()
   if (kind === 'struct') {
-    const type = widenStruct(struct([]), place, isFromJson)
+    const type = widenStruct(struct([]), place)
     return type.fields.length > 0 ? type : undefined
   }
   if (kind !== 'array' && kind !== 'map') return kind
-  const item = widen(undefined, place.items, isFromJson)
+  const item = widen(undefined, place.items)
   if (kind === 'array') return item && { type: 'array', elementType: item, containsNull: true }
-  const keyType = widen(undefined, place.keys, isFromJson)
+  const keyType = widen(undefined, place.keys)
   return item && keyType && { type: 'map', keyType, valueType: item, valueContainsNull: true }
 }
 
-function widenStruct(known: StructType, place: Place, isFromJson: boolean): StructType {
+function widenStruct(known: StructType, place: Place): StructType {
   const fields: StructField[] = known.fields.map((each) => {
-    const type = widen(each.type, place.fields.get(each.name), isFromJson) ?? each.type
+    const type = widen(each.type, place.fields.get(each.name)) ?? each.type
     return type === each.type ? each : { ...each, type }
   })
   // Of spellings that differ only in case, the commonest gets the column.
   const spellings = new Map<string, { column: StructField; votes: number }>()
   for (const [name, inner] of place.fields) {
-    const type = fieldIndex(known, name) < 0 ? widen(undefined, inner, isFromJson) : undefined
+    const type = fieldIndex(known, name) < 0 ? widen(undefined, inner) : undefined
     const votes = winnerOf(inner)?.[1] ?? 0
     if (type && votes > (spellings.get(name.toLowerCase())?.votes ?? 0)) {
-      spellings.set(name.toLowerCase(), { column: field(name, type), votes })
+      spellings.set(name.toLowerCase(), { column: inferredField(name, type), votes })
     }
   }
   for (const { column } of spellings.values()) fields.push(column)

@@ -1,11 +1,12 @@
 import type { DataType } from '#delta'
 import { parseDecimal } from '#delta/internal'
+import { fitsDouble } from './exact-number.ts'
 
 const MAX_PRECISION = 38
-/** Room for any 64-bit number, signed or not. */
-const WHOLE_DIGITS = 20
-/** No double is written with more. */
-const DOUBLE_DIGITS = 17
+/** Leaves room for any 64-bit number, signed or not. */
+export const INFERRED_SCALE = 18
+/** Leaves room for ten digits before the point, however long the first fractions are. */
+const MAX_SCALE = 28
 
 export type Numeric = number | bigint | InstanceType<NumberConstructor>
 
@@ -18,7 +19,8 @@ export class NumberTally {
   #scale = 0
   #fitsLong = true
 
-  add(value: Numeric): void {
+  /** In JSON a bigint is only a number that happens to be large and whole, so fractions may follow it too. */
+  add(value: Numeric, isFromJson: boolean): void {
     const text = typeof value === 'number' && Number.isFinite(value) ? String(Math.abs(value)) : undefined
     if (text !== undefined && !text.includes('e')) {
       const point = text.indexOf('.')
@@ -31,19 +33,18 @@ export class NumberTally {
     const decimal = parseDecimal(String(value))
     const digits = decimal ? String(decimal.unscaled).replace('-', '') : ''
     const isBigint = typeof value === 'bigint'
-    if (isBigint || digits.replace(/0+$/, '').length > DOUBLE_DIGITS) this.#exact++
+    if (isBigint || (typeof value !== 'number' && !fitsDouble(String(value)))) this.#exact++
     else this.#ordinary++
-    this.#fitsLong &&= isBigint && BigInt.asIntN(64, value) === value
+    this.#fitsLong &&= isBigint && !isFromJson && BigInt.asIntN(64, value) === value
     this.#wholeDigits = Math.max(this.#wholeDigits, decimal ? digits.length - decimal.scale : Number.POSITIVE_INFINITY)
     this.#scale = Math.max(this.#scale, decimal?.scale ?? 0)
   }
 
-  /** In JSON a bigint is only a number that happens to be large and whole, so fractions may follow it too. */
-  type(isFromJson: boolean): DataType {
+  type(): DataType {
     if (this.#exact === 0) return 'double'
-    if (this.#fitsLong && !isFromJson) return 'long'
+    if (this.#fitsLong) return 'long'
     const room = MAX_PRECISION - this.#wholeDigits
-    if (room < 0 || (this.#scale > room && this.#ordinary > this.#exact)) return 'double'
-    return `decimal(${MAX_PRECISION},${Math.min(room, Math.max(this.#scale, MAX_PRECISION - WHOLE_DIGITS))})`
+    if (room < 0 || (room < INFERRED_SCALE && this.#scale > room && this.#ordinary > this.#exact)) return 'double'
+    return `decimal(${MAX_PRECISION},${Math.min(room, MAX_SCALE, Math.max(this.#scale, INFERRED_SCALE))})`
   }
 }

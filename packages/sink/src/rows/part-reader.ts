@@ -8,7 +8,7 @@ import {
   ValueFormat,
 } from '#core'
 import type { SinkSpec } from '../options/spec.ts'
-import { hasLongNumber, withExactNumbers } from './exact-numbers.ts'
+import { hasLongNumber, largeNumbersIn, withExactNumbers } from './exact-numbers.ts'
 import { toPlain } from './plain.ts'
 
 /** Decodes the keys or the values of a topic, with every digit of their JSON numbers. */
@@ -17,6 +17,8 @@ export class PartReader {
   readonly isJson: boolean
   /** Avro, and JSON without a validator, are sure to give no instance of a class. */
   readonly isPlain: boolean
+  /** A codec that does not describe itself may use `parseExactJson`. */
+  readonly #mayBeJson: boolean
   readonly #part: 'key' | 'value'
   readonly #textStart: number
   readonly #sink: string
@@ -28,6 +30,7 @@ export class PartReader {
     const description = this.codec.describe?.()
     this.isJson = description?.format === 'json'
     this.isPlain = this.isJson ? description?.schema === undefined : description?.format === 'avro'
+    this.#mayBeJson = this.isJson || description === undefined
     this.#part = part
     this.#textStart = description?.textStart ?? 0
     this.#sink = name
@@ -44,6 +47,12 @@ export class PartReader {
   readPlain(cursor: RecordCursor, fractionsToo: boolean): unknown {
     const decoded = this.#decode(cursor)
     return this.#exact(this.isPlain ? decoded : toPlain(decoded), cursor, fractionsToo)
+  }
+
+  /** The digits of the numbers in its text that were decoded as bigints only for their size. */
+  largeNumbers(cursor: RecordCursor): string[] {
+    const all = this.#mayBeJson ? largeNumbersIn(cursor[this.#part]()) : []
+    return all.filter((digits) => !Number.isSafeInteger(Number(digits)))
   }
 
   undecodable(cursor: RecordCursor, cause: unknown): MillraceError {

@@ -53,7 +53,7 @@ export function unknownFieldCheck(
 function throwIfNoColumnWouldDo({ schema, mappingMode }: TableDefinition, row: Row): void {
   const inference = new Inference(mappingMode !== 'none')
   inference.add(schema, [row])
-  const changed = inference.widen(schema, false).fields.filter((each, index) => each !== schema.fields[index])
+  const changed = inference.widen(schema).fields.filter((each, index) => each !== schema.fields[index])
   valueEncoder(struct(changed), false, '', { ignoreUnknown: true })(row)
 }
 

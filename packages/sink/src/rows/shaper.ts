@@ -11,16 +11,20 @@ import { PartReader } from './part-reader.ts'
 import { toPlain } from './plain.ts'
 import { RecordView } from './record-view.ts'
 import { blankWarner, unknownFieldCheck, writerCheck } from './row-check.ts'
+import { digitKeeper, rounder, UNROUNDED } from './unrounded.ts'
 
 export type EncodeRow = (row: Row, cursor: RecordCursor) => StoredRow
 
 /** The columns that a record is read for, which decide how exactly its numbers are needed. */
 export interface Columns {
   readonly schema: StructType
-  readonly hasDecimals: boolean
+  readonly needsFractions: boolean
 }
 
-export const columnsOf = (schema: StructType): Columns => ({ schema, hasDecimals: hasDecimals(schema) })
+export const columnsOf = (schema: StructType): Columns => ({
+  schema,
+  needsFractions: hasDecimals(schema) || rounder(schema) !== undefined,
+})
 
 const NO_FIELDS: Row = Object.freeze({})
 
@@ -52,7 +56,7 @@ export class RecordShaper {
   keyFields(cursor: RecordCursor, columns?: Columns): Row {
     const { key: column } = this.#spec
     if (cursor.keyLength < 0 || column === false) return NO_FIELDS
-    return fieldsOf(this.#keys.readPlain(cursor, columns?.hasDecimals ?? true), column, KEY_COLUMN)
+    return fieldsOf(this.#keys.readPlain(cursor, columns?.needsFractions ?? true), column, KEY_COLUMN)
   }
 
   /** The same for all records of one key, whatever the table's columns. */
@@ -95,6 +99,15 @@ export class RecordShaper {
     return this.#values.readPlain(cursor, true)
   }
 
+  /** Tells whether a bigint is one of the record's JSON numbers, rather than one that code has made. */
+  jsonNumberTest(cursor: RecordCursor): (value: bigint) => boolean {
+    let digits: ReadonlySet<string> | undefined
+    return (value) => {
+      digits ??= new Set([this.#keys, this.#values].flatMap((part) => part.largeNumbers(cursor)))
+      return digits.has(String(value))
+    }
+  }
+
   /** An error that names the record. One that already does is given back. */
   blame(cursor: RecordCursor, cause: unknown, problem: string): MillraceError {
     if (cause instanceof MillraceError && cause.place.offset !== undefined) return cause
@@ -111,7 +124,7 @@ export class RecordShaper {
   #valueFields(cursor: RecordCursor, columns: Columns | undefined): Row {
     const { value: column } = this.#spec
     if (cursor.valueLength < 0 || column === false) return NO_FIELDS
-    return fieldsOf(this.#values.readPlain(cursor, columns?.hasDecimals ?? true), column, VALUE_COLUMN)
+    return fieldsOf(this.#values.readPlain(cursor, columns?.needsFractions ?? true), column, VALUE_COLUMN)
   }
 
   #transformed(record: RecordView): Row[] | undefined {
@@ -131,14 +144,15 @@ export class RecordShaper {
   }
 
   #newEncoder(definition: TableDefinition): EncodeRow {
-    const encoder = new RowEncoder(definition, { ignoreUnknown: true, json: this.jsonOrigin })
+    const encoder = new RowEncoder(definition, { ignoreUnknown: true, json: this.#jsonOrigin })
     const checkFields = unknownFieldCheck(this.#spec, definition, this.#warnOfBlank)
     const checkWriter = this.writerColumns && writerCheck(this.writerColumns, definition)
+    const keepDigits = digitKeeper(definition.schema, this.#spec.ignoreColumns.includes(UNROUNDED))
     return (shaped, cursor) => {
       try {
         const row = this.withoutIgnored(shaped)
         checkWriter?.(cursor)
-        const stored = encoder.encode(row)
+        const stored = encoder.encode(keepDigits?.(row) ?? row)
         // Last, because a new field may lack its column only for the record's other faults.
         checkFields?.(row)
         return stored
@@ -149,7 +163,7 @@ export class RecordShaper {
   }
 
   /** For a JSON topic, whether anything but the JSON text can have put a number into a row. */
-  get jsonOrigin(): 'parsed' | 'changed' | undefined {
+  get #jsonOrigin(): 'parsed' | 'changed' | undefined {
     const { transform, addedColumns, key } = this.#spec
     if (!this.#values.isJson) return undefined
     const keyIsText = key === false || this.#keys.isPlain || this.#keys.codec.describe?.().format === 'string'
@@ -172,9 +186,16 @@ function joined(key: Row, value: Row): Row {
 
 function put(row: Row, name: string, value: unknown, giver: string): void {
   const other = getOwn(row, name)
-  if (other !== undefined && other !== value && !isDeepStrictEqual(other, value)) {
+  if (other !== undefined && other !== null && !agree(other, value)) {
     const problem = `${giver} gives column "${name}" ${preview(value)}, and the value gives it ${preview(other)}`
     throw new Error(`${problem}. Give one of them another column`)
   }
   setOwn(row, name, value)
+}
+
+function agree(a: unknown, b: unknown): boolean {
+  if (a === b) return true
+  // A long is a bigint to its codec, and a number in JSON.
+  const exact = (value: unknown) => (Number.isSafeInteger(value) ? BigInt(value as number) : value)
+  return isDeepStrictEqual(exact(a), exact(b))
 }

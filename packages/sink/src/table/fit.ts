@@ -7,6 +7,7 @@ import { readsEveryRecord } from '../options/mirror.ts'
 import { type Cut, eachRecord, type Pace } from '../partition.ts'
 import { KEY_COLUMN } from '../rows/names.ts'
 import { columnsOf } from '../rows/shaper.ts'
+import { UNROUNDED, withUnrounded } from '../rows/unrounded.ts'
 import { addsFields, INFERRED, isPending, keyColumnsOf, keyColumnsProperty, PENDING } from './properties.ts'
 import { Proposal, rowsToWrite } from './proposal.ts'
 
@@ -32,7 +33,7 @@ export async function fitTable(
   const followed = await spec.follows?.()
   if (spec.follows && !followed && !snapshot) throw sinkFailed(spec, 'the table that gives it its columns is missing.')
   const planned = target.planned(snapshot, followed)
-  const infers = !spec.follows && addsFields(spec, snapshot?.definition)
+  const infers = addsFields(spec, snapshot?.definition)
   const choosesKey = spec.mode === 'mirror' && (snapshot === undefined || snapshot.files().length === 0)
 
   const fitting = new Fitting(parts, snapshot, planned, choosesKey)
@@ -42,6 +43,12 @@ export async function fitTable(
   if (schema === snapshot?.schema && Object.keys(properties).length === 0) return false
 
   await target.define(snapshot, schema, properties)
+  if (fieldIndex(planned, UNROUNDED) < 0 && fieldIndex(schema, UNROUNDED) >= 0) {
+    host.runtime.logger.warn(
+      { sink: spec.name, column: UNROUNDED },
+      `A number has more digits than its inferred column holds. Such numbers are rounded there, and kept whole in the column "${UNROUNDED}". Declare decimal columns to sum them exactly.`,
+    )
+  }
   for (const column of spec.partitionBy ?? []) {
     if (fieldIndex(proposal.found, column) >= 0) continue
     host.runtime.logger.warn(
@@ -128,8 +135,10 @@ class Fitting {
     return check
   }
 
-  #newCheck(schema: StructType, properties: Record<string, string>): Visit {
-    const { shaper, target } = this.#parts
+  #newCheck(proposed: StructType, properties: Record<string, string>): Visit {
+    const { spec, shaper, target } = this.#parts
+    // Whether a new column rounds is known only once it has its type, so a second change adds the place for digits.
+    const schema = addsFields(spec, this.#snapshot?.definition) ? withUnrounded(proposed) : proposed
     const columns = columnsOf(schema)
     const encode = shaper.rowEncoderFor(target.definitionWith(this.#snapshot, schema, properties))
     return (cursor) => {

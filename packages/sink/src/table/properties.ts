@@ -13,7 +13,8 @@ export const PENDING = { [SCHEMA_ORIGIN]: 'pending' }
 export const isPending = ({ configuration }: TableDefinition): boolean => configuration[SCHEMA_ORIGIN] === 'pending'
 
 /** Whether a field that has no column gets one. Without a table yet, whether the records choose its columns. */
-export function addsFields({ schema, schemaMode }: RowSpec, table: TableDefinition | undefined): boolean {
+export function addsFields({ schema, schemaMode, follows }: RowSpec, table: TableDefinition | undefined): boolean {
+  if (follows) return false
   if (schemaMode === 'evolve') return true
   if (schema !== undefined) return false
   if (table === undefined || isPending(table)) return true

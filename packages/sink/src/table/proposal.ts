@@ -16,10 +16,9 @@ import {
 import { passedThrough } from '../rows/passed-through.ts'
 import { reconcile } from '../rows/reconcile.ts'
 import type { Columns } from '../rows/shaper.ts'
+import { type Digits, rounder, UNROUNDED, withUnrounded } from '../rows/unrounded.ts'
+import { PLACEHOLDER } from './placeholder.ts'
 import { addsFields } from './properties.ts'
-
-/** For a table that must be made, to hold offsets, before anything is known that could be a column. */
-const PLACEHOLDER = '_placeholder'
 
 const CHANGE_FEED_COLUMNS = ['_change_type', '_commit_version', '_commit_timestamp']
 
@@ -35,6 +34,8 @@ export class Proposal {
   readonly #inference: Inference | undefined
   readonly #merged = new Set<CodecColumns>()
   readonly #untransformed: ColumnsOfRecord | undefined
+  readonly #round: ReturnType<typeof rounder>
+  #keepsDigits = false
   #schema: StructType
 
   constructor(parts: SinkParts, snapshot: Snapshot | undefined, planned: StructType) {
@@ -42,12 +43,13 @@ export class Proposal {
     this.#parts = parts
     this.#snapshot = snapshot
     this.#schema = planned
+    this.#round = spec.ignoreColumns.includes(UNROUNDED) ? undefined : rounder(planned)
     this.#hasChangeFeed = spec.changeFeed || snapshot?.definition.changeFeed === true
     this.#untransformed = untransformedColumns(spec)
     // Any new column may turn out to be a decimal.
-    this.#columns = snapshot && { schema: snapshot.schema, hasDecimals: true }
+    this.#columns = snapshot && { schema: snapshot.schema, needsFractions: true }
     this.#isMapped = (snapshot?.definition.mappingMode ?? 'none') !== 'none'
-    if (!spec.follows && addsFields(spec, snapshot?.definition)) this.#inference = new Inference(this.#isMapped)
+    if (addsFields(spec, snapshot?.definition)) this.#inference = new Inference(this.#isMapped)
   }
 
   /** Takes a record into account, or throws an error that names it and takes nothing. */
@@ -63,7 +65,8 @@ export class Proposal {
         const written = shaper.writerColumns?.(cursor).filter((each) => !this.#merged.has(each)) ?? []
         const described = [...written.map((each) => each.schema), ...this.#passedThrough(cursor, rows)]
         const schema = described.reduce((wider, each) => this.#withDescribed(wider, each), this.#schema)
-        this.#inference.add(schema, [key, ...rows])
+        this.#inference.add(schema, [key, ...rows], shaper.jsonNumberTest(cursor))
+        this.#keepsDigits ||= this.#wouldRound(rows)
         this.#schema = schema
         for (const each of written) this.#merged.add(each)
       } else if (names.some((name) => fieldIndex(this.#schema, name) < 0)) return
@@ -76,7 +79,8 @@ export class Proposal {
 
   /** The schema that it began with, unless the records add to it. */
   get found(): StructType {
-    return this.#inference?.widen(this.#schema, this.#parts.shaper.jsonOrigin === 'parsed') ?? this.#schema
+    const schema = this.#inference?.widen(this.#schema) ?? this.#schema
+    return this.#keepsDigits ? withUnrounded(schema) : schema
   }
 
   /** With the columns that cannot wait for their first value: those of a new key, and partition columns. */
@@ -84,6 +88,12 @@ export class Proposal {
     const { partitionBy = [] } = this.#parts.spec
     const schema = withColumns(this.found, [...keyColumns, ...partitionBy])
     return schema.fields.length > partitionBy.length ? schema : withColumns(schema, [PLACEHOLDER])
+  }
+
+  #wouldRound(rows: readonly Row[]): boolean {
+    const lost: Digits[] = []
+    for (const row of rows) this.#round?.(row, lost)
+    return lost.length > 0
   }
 
   /** What Delta would refuse of the whole table is here one record's fault. */

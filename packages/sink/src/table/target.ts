@@ -18,6 +18,7 @@ import { fixedColumns } from '../rows/codec-columns.ts'
 import { plannedSchema } from '../rows/planned.ts'
 import { type Expected, objectionTo, objectionToSettings } from './expectations.ts'
 import { claimsOn, Marks } from './marks.ts'
+import { withoutPlaceholder } from './placeholder.ts'
 import { INFERRED } from './properties.ts'
 
 type Properties = Readonly<Record<string, string>>
@@ -116,14 +117,15 @@ export class Target {
       this.#log ??= log
       return
     }
-    const transaction = this.#begin(snapshot).redefine(this.definitionWith(snapshot, schema, properties))
-    // The properties say how to read the rows, so they are set only while no one adds any.
-    if (Object.keys(properties).length > 0) transaction.dependOnSearch(() => true)
+    const kept = schema === snapshot.schema ? schema : withoutPlaceholder(schema, snapshot)
+    const transaction = this.#begin(snapshot).redefine(this.definitionWith(snapshot, kept, properties))
+    // Properties and a dropped column change how rows are read, so no one may add any meanwhile.
+    if (kept !== schema || Object.keys(properties).length > 0) transaction.dependOnSearch(() => true)
     await transaction.commit({ operation: schema === snapshot.schema ? 'SET TBLPROPERTIES' : 'ADD COLUMNS' })
   }
 
   get #firstProperties(): Properties {
-    return { ...(this.#spec.schema ? {} : INFERRED), ...mirrorProperties(this.#spec) }
+    return { ...(this.#spec.schema || this.#spec.follows ? {} : INFERRED), ...mirrorProperties(this.#spec) }
   }
 
   #begin(snapshot: Snapshot): Transaction {
