@@ -38,6 +38,7 @@ describe.skipIf(!haveDeltaRs())("a mirror's rows", () => {
 
   it.each([
     ['two rows', { transform: ({ value }) => [value, value] }, /offset 0.*gave 2 rows/s],
+    ['a promise from deleteWhen', { deleteWhen: () => Promise.resolve(false) }, /offset 0.*gave a promise/s],
     ['a deleteWhen that throws', { deleteWhen: (row) => row.no.such }, /offset 0.*such/s],
   ])('stop at a record with %s', async (_, options, message) => {
     const { failure } = rig(newTable(), { schema, ...options })

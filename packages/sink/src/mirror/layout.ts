@@ -13,9 +13,8 @@ export const REWRITTEN_FILES: FileLimits = { rows: 100_000, bytes: 64 * MIB }
 export const MARKED_FILES: FileLimits = { rows: 1_000_000, bytes: 256 * MIB }
 /** Below this, a file costs more to open than to rewrite. */
 const TINY_ROWS = 1000
-/** A background merge waits for this many files, and takes a file only if it makes its file this many times larger. */
+/** A background merge waits for this many files. */
 const MERGE_FILES = 16
-const MERGE_GROWTH = 10
 /** Deleted rows that are not worth a commit. */
 const SPARE_ROWS = 10_000
 
@@ -91,6 +90,12 @@ export function planMerges(files: readonly IndexedFile[]): IndexedFile[][] {
   return [...groups, ...due.map((file) => [file])]
 }
 
+/**
+ * A merge takes a file only into one this many times larger. It differs between partitions, which fill at one pace and
+ * would otherwise all make their large merges at once.
+ */
+const growthFor = ({ partition = 0 }: IndexedFile): number => 7 + (partition % 8)
+
 /** A row is copied only into a file that is much larger or full, so about twice in its life. */
 function smallFiles(siblings: readonly Candidate[]): Candidate[] {
   const { rows: maxRows, bytes: maxBytes } = MARKED_FILES
@@ -100,7 +105,7 @@ function smallFiles(siblings: readonly Candidate[]): Candidate[] {
     rows += candidate.rows
     bytes += candidate.bytes
     if (rows >= 0.75 * maxRows || bytes >= 0.75 * maxBytes) return candidates.slice(0, at + 1)
-    if (at + 1 >= MERGE_FILES && candidate.rows <= Math.max(TINY_ROWS, rows / MERGE_GROWTH)) count = at + 1
+    if (at + 1 >= MERGE_FILES && candidate.rows <= Math.max(TINY_ROWS, rows / growthFor(candidate.file))) count = at + 1
   }
   return candidates.slice(0, count)
 }
