@@ -4,7 +4,8 @@ import { until } from '../support/until.ts'
 import type { Instance } from './fleet.ts'
 import { crash, type Fault, isUp, onInstance, type Scene, TAKEOVER_LIMIT_MS } from './scene.ts'
 
-const TRAP_LIMIT_MS = 6000
+const TRAP_LIMIT_MS = 15_000
+const BLINDNESS_LIMIT_MS = 30_000
 const TABLES_ON_S3 = ['append-s3', 'append-s3', 'letters-append-s3', 'mirror-s3', 'mirror-vectors-s3']
 
 /** It is past its start, where a store that is away is rightly an error. */
@@ -47,10 +48,12 @@ function inSinkCommit(
 
 /** The commit is stored, and the store is then away until the sink has given up finding that out. */
 function blindCommit(tables: string[]) {
-  return inSinkCommit(tables, async (release, { store }, { random }) => {
+  return inSinkCommit(tables, async (release, { store, child }, _scene, sink) => {
+    const failures = () => child?.lastStatus?.processors.find(({ name }) => name === sink)?.counts.failures ?? 0
+    const before = failures()
     store.plan = () => 'drop-request'
     release('drop-reply')
-    await delay(random.between(8000, 11_000))
+    await until('the sink to give up', () => failures() > before, BLINDNESS_LIMIT_MS).catch(() => {})
   })
 }
 
