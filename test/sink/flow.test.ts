@@ -48,6 +48,22 @@ describe.skipIf(!haveDeltaRs())("a sink's flow", () => {
     expect(await readWithDeltaRs(location, { where: 'part = 1234' })).toMatchObject([{ part: 1234, c0: 1234 }])
   })
 
+  it.each([
+    ['a slow transform', 1, 64, 5],
+    ['many partitions with few records', 20, 200, 0],
+  ])('lets heartbeats through during %s', async (_, partitions, count, msEach) => {
+    const turns = new Set()
+    let turn: unknown
+    function transform({ value }) {
+      turn ??= setImmediate(() => (turn = undefined))
+      turns.add(turn)
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, msEach)
+      return value
+    }
+    await rig(newStream(undefined, { partitions }), { schema: { n: 'long' }, transform }).run(numbered(0, count))
+    expect(turns.size).toBeGreaterThanOrEqual(4)
+  })
+
   it('tells of the failure that stops it', async () => {
     const { app, write, heard } = await rig(single(), { schema: { n: 'long' } }).start()
     await expect(write([['k', { n: 0.5 }]]).catch(() => app.done)).rejects.toThrow('cannot hold')

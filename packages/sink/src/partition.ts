@@ -12,6 +12,9 @@ import {
 const BATCH_OVERHEAD_BYTES = 300
 const RECORDS_PER_PAUSE = 1024
 const BYTES_PER_PAUSE = 1024 * 1024
+/** For a slow transform. The clock is read only now and then, because that costs too. */
+const MS_PER_PAUSE = 50
+const RECORDS_PER_LOOK = 16
 
 /** In place of the time that a mirror was last caught up, so that whoever takes the partition over repairs it. */
 export const NEEDS_REPAIR = 0
@@ -37,13 +40,18 @@ export interface Cut {
 export async function eachRecord(records: Fetched, pace: Pace, visit: (cursor: RecordCursor) => void): Promise<void> {
   let count = 0
   let bytes = 0
+  let due = performance.now() + MS_PER_PAUSE
   for (const cursor = new RecordCursor(records); cursor.next(); ) {
     visit(cursor)
     bytes += cursor.recordEnd - cursor.keyStart
-    if (++count < RECORDS_PER_PAUSE && bytes < BYTES_PER_PAUSE) continue
-    count = bytes = 0
+    const isLate = ++count % RECORDS_PER_LOOK === 0 && performance.now() > due
+    if (!isLate && count < RECORDS_PER_PAUSE && bytes < BYTES_PER_PAUSE) continue
     await pace.pause()
+    count = bytes = 0
+    due = performance.now() + MS_PER_PAUSE
   }
+  // Or many partitions with few records each would never pause.
+  if (count > 0) await pace.pause()
 }
 
 /** Drops what waits for a partition, and has it taken over afresh. */
