@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest'
 import { haveDeltaRs } from '../support/delta-rs.ts'
 import { tempFolder } from '../support/temp.ts'
 import { ONE } from './rows-support.ts'
-import { columnsOf, expectRows, newStream, rig } from './support.ts'
+import { columnsOf, expectRows, newStream, newTable, rig } from './support.ts'
 
 describe.skipIf(!haveDeltaRs())('a table made for records that give no column', () => {
   const options = { key: false, transform: ({ value }) => value.rows }
@@ -55,4 +55,9 @@ describe.skipIf(!haveDeltaRs())("a field with the name of the key's column", () 
       { id: 2, n: 2 },
     ])
   })
+})
+
+it("names a field of a mirror's key that ignoreColumns would leave out", async () => {
+  const { failure } = rig(newTable(undefined, { key: codec.json() }), { ignoreColumns: ['tenant'] })
+  expect((await failure([[{ id: 1, tenant: 'a' }, { n: 1 }]])).message).toMatch(/ignoreColumns has "tenant"/)
 })

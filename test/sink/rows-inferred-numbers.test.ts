@@ -4,7 +4,7 @@ import { describe, expect, it } from 'vitest'
 import { haveDeltaRs, readWithDeltaRs } from '../support/delta-rs.ts'
 import { tempFolder } from '../support/temp.ts'
 import { asText, lenientRig, ONE, stoppedAt } from './rows-support.ts'
-import { columnsOf, commitsOf, newStream, rig } from './support.ts'
+import { columnsOf, commitsOf, newStream, newTable, rig } from './support.ts'
 
 const THIRD = '33.33333333333333333333333333'
 /** Only 16 digits, and yet the nearest double is a cent off. */
@@ -82,6 +82,20 @@ describe.skipIf(!haveDeltaRs())('an inferred column of numbers', () => {
     const setup = rig(newStream(undefined, ONE), { lastBy: { latest: { location, key: 'id', orderBy: 'n' } } })
     await oneByOne(setup, ['{"id":"a","n":1}', `{"id":"a","n":${THIRD}}`])
     expect(await byKey(location)).toEqual([{ id: 'a', n: Number(THIRD), _unrounded: { n: THIRD } }])
+  })
+
+  it("does not round a mirror's key", async () => {
+    const { source, run, failure } = rig(newTable(undefined, { key: codec.json() }))
+    await run([[{ id: 1 }, {}]])
+    await run([[`{"id":${THIRD}}`, '{}']], asText(source))
+    expect((await failure()).message).toMatch(/key's column would round/)
+  })
+
+  it("does not round a last-by table's key", async () => {
+    const setup = rig(newStream(), { lastBy: { latest: { location: tempFolder(), key: 'id', orderBy: 'n' } } })
+    await oneByOne(setup, ['{"id":1,"n":1}'])
+    await setup.run([['1', `{"id":${THIRD},"n":1}`]], asText(setup.source))
+    expect(await setup.failure()).toMatchObject(stoppedAt('1', /key's column would round/))
   })
 
   it('stops rather than round where no column may be added, until it is told to round', async () => {

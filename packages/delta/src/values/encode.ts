@@ -104,7 +104,9 @@ function floatEncoder(single: boolean, refuse: Refuse): Encode {
       return refuse(value, 'expected a number')
     }
     const number = single ? Math.fround(Number(value)) : Number(value)
-    if (typeof value === 'bigint' && !keepsDigits(number, value)) return refuse(value, 'digits would be lost')
+    if (typeof value === 'bigint' && !keepsDigits(number, value)) {
+      return refuse(value, 'digits would be lost, so write it to a long or decimal column')
+    }
     if (Number.isFinite(number) || (typeof value === 'number' && !Number.isFinite(value))) return number
     return refuse(value, 'it is out of range')
   }

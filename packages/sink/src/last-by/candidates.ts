@@ -3,6 +3,7 @@ import { type AddressedRecord, type Destination, messageOf, NO_HEADERS, preview 
 import type { DataType, Row, StructType } from '#delta'
 import { parseTimestamp, rowPresenter, type Stored, type StoredRow, struct, typeName } from '#delta/internal'
 import type { LastByTableSpec } from '../options/last-by.ts'
+import { lossFinder } from '../rows/unrounded.ts'
 import { formatKey, formatRank, formatRow, joinEntry, type Rank, stampOf } from './format.ts'
 import { rowStampOf } from './topics.ts'
 
@@ -40,12 +41,16 @@ export function nominator(spec: LastByTableSpec, schema: StructType, loop: Desti
   const orders = spec.orderBy.map(columnOf)
   const partitions = spec.partitionBy.map(columnOf)
   const others = fields.flatMap((field, index) => (spec.key.includes(field.name) ? [] : [{ field, index }]))
-  const presentKey = rowPresenter(struct(keys.flatMap(({ index }) => fields[index] ?? [])))
+  const keyType = struct(keys.flatMap(({ index }) => fields[index] ?? []))
+  const presentKey = rowPresenter(keyType)
+  const findKeyLoss = lossFinder(keyType)
   const presentOthers = rowPresenter(struct(others.map(({ field }) => field)))
   const rowStamp = rowStampOf(spec)
   const rankStamp = stampOf(orders.map(({ name, type }) => [name, type]))
 
   function nominate(stored: StoredRow, shaped: Row, origin: readonly number[]): Candidate {
+    const digits = findKeyLoss?.(shaped)
+    if (digits) throw new Error(`its key's column would round ${preview(digits)}, so two keys could become one`)
     const keyRow = presentKey(keys.map(({ name, index }) => keyValue(name, stored[index])))
     const key = formatKey(spec.key.map((name) => keyRow[name]))
     const rank = [...orders.map(({ name, index, type }) => orderValue(name, stored[index], type)), ...origin]

@@ -11,7 +11,7 @@ import { PartReader } from './part-reader.ts'
 import { toPlain } from './plain.ts'
 import { RecordView } from './record-view.ts'
 import { blankWarner, unknownFieldCheck, writerCheck } from './row-check.ts'
-import { digitKeeper, rounder, UNROUNDED } from './unrounded.ts'
+import { digitKeeper, lossFinder, UNROUNDED } from './unrounded.ts'
 
 export type EncodeRow = (row: Row, cursor: RecordCursor) => StoredRow
 
@@ -19,12 +19,13 @@ export type EncodeRow = (row: Row, cursor: RecordCursor) => StoredRow
 export interface Columns {
   readonly schema: StructType
   readonly needsFractions: boolean
+  readonly findLoss?: ReturnType<typeof lossFinder>
 }
 
-export const columnsOf = (schema: StructType): Columns => ({
-  schema,
-  needsFractions: hasDecimals(schema) || rounder(schema) !== undefined,
-})
+export function columnsOf(schema: StructType): Columns {
+  const findLoss = lossFinder(schema)
+  return { schema, needsFractions: hasDecimals(schema) || findLoss !== undefined, findLoss }
+}
 
 const NO_FIELDS: Row = Object.freeze({})
 
@@ -56,7 +57,9 @@ export class RecordShaper {
   keyFields(cursor: RecordCursor, columns?: Columns): Row {
     const { key: column } = this.#spec
     if (cursor.keyLength < 0 || column === false) return NO_FIELDS
-    return fieldsOf(this.#keys.readPlain(cursor, columns?.needsFractions ?? true), column, KEY_COLUMN)
+    const key = fieldsOf(this.#keys.readPlain(cursor, columns?.needsFractions ?? true), column, KEY_COLUMN)
+    if (this.#spec.mode === 'mirror') this.#requireWhole(key, columns)
+    return key
   }
 
   /** The same for all records of one key, whatever the table's columns. */
@@ -119,6 +122,18 @@ export class RecordShaper {
   keyless(cursor: RecordCursor): MillraceError {
     const problem = "a mirror needs a key in every record. Use mode: 'append' for this topic"
     return recordError('NULL_KEY', problem, cursor, this.#keyFormat, { group: this.#spec.name })
+  }
+
+  /** Two keys that differ only in what is not stored would share a row. */
+  #requireWhole(key: Row, columns: Columns | undefined): void {
+    const digits = this.#keys.isJson ? columns?.findLoss?.(key) : undefined
+    if (digits)
+      throw new Error(`its key's column would round ${preview(digits)}. Declare a decimal for it in a new table`)
+    if (this.#ignored === undefined) return
+    for (const name in key) {
+      if (this.#ignored.get(name) === true)
+        throw new Error(`ignoreColumns has "${name}", but a mirror needs all of its key`)
+    }
   }
 
   #valueFields(cursor: RecordCursor, columns: Columns | undefined): Row {

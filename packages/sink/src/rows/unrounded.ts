@@ -23,7 +23,7 @@ import { INFERRED_SCALE } from './number-tally.ts'
 export const UNROUNDED = '_unrounded'
 const INFERRED_MARK = 'millrace.inferred'
 
-export type Digits = [path: string, text: string]
+type Digits = [path: string, text: string]
 /** Gives the value, or a copy with its fractions rounded, whose digits it adds to the list. */
 type Round = (value: unknown, lost: Digits[]) => unknown
 
@@ -60,7 +60,18 @@ export function digitKeeper(schema: StructType, dropsDigits: boolean): ((row: Ro
   }
 }
 
-export function rounder(type: DataType, isInferred = false): Round | undefined {
+/** Makes a function that gives the digits which a row would lose. `undefined` if no column is of inferred numbers. */
+export function lossFinder(schema: StructType): ((row: Row) => string | undefined) | undefined {
+  const round = rounder(schema)
+  if (round === undefined) return undefined
+  return (row) => {
+    const lost: Digits[] = []
+    round(row, lost)
+    return lost[0]?.[1]
+  }
+}
+
+function rounder(type: DataType, isInferred = false): Round | undefined {
   if (typeof type === 'string') {
     if (!isInferred) return undefined
     if (type === 'double') return roundToDouble
@@ -118,7 +129,17 @@ function itemRounder(inner: Round): Round {
     return rounded
   }
   return (value, lost) => {
-    if (Array.isArray(value)) return value.map((item, index) => roundAt(index, item, lost))
+    if (Array.isArray(value)) {
+      let result = value
+      for (let index = 0; index < value.length; index++) {
+        const before = lost.length
+        const rounded = roundAt(index, value[index], lost)
+        if (lost.length === before) continue
+        if (result === value) result = [...value]
+        result[index] = rounded
+      }
+      return result
+    }
     if (value instanceof Map) return new Map([...value].map(([key, item]) => [key, roundAt(key, item, lost)]))
     if (!isRecord(value)) return value
     return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, roundAt(key, item, lost)]))

@@ -1,6 +1,7 @@
 import { MillraceError, messageOf, type RecordCursor } from '#core'
 import type { StructType } from '#delta'
 import { fieldIndex, type Snapshot, typeName } from '#delta/internal'
+import { hasOutsideCause } from '../dead-letters/causes.ts'
 import { sinkFailed } from '../errors.ts'
 import type { SinkParts } from '../mode.ts'
 import { readsEveryRecord } from '../options/mirror.ts'
@@ -152,7 +153,7 @@ class Fitting {
       visit(cursor)
       return true
     } catch (error) {
-      if (spec.deadLetters) return false
+      if (spec.deadLetters && !hasOutsideCause(error)) return false
       throw error instanceof MillraceError ? error : shaper.blame(cursor, error, messageOf(error))
     }
   }

@@ -16,7 +16,7 @@ import {
 import { passedThrough } from '../rows/passed-through.ts'
 import { reconcile } from '../rows/reconcile.ts'
 import type { Columns } from '../rows/shaper.ts'
-import { type Digits, rounder, UNROUNDED, withUnrounded } from '../rows/unrounded.ts'
+import { lossFinder, UNROUNDED, withUnrounded } from '../rows/unrounded.ts'
 import { PLACEHOLDER } from './placeholder.ts'
 import { addsFields } from './properties.ts'
 
@@ -34,7 +34,7 @@ export class Proposal {
   readonly #inference: Inference | undefined
   readonly #merged = new Set<CodecColumns>()
   readonly #untransformed: ColumnsOfRecord | undefined
-  readonly #round: ReturnType<typeof rounder>
+  readonly #findLoss: ReturnType<typeof lossFinder>
   #keepsDigits = false
   #schema: StructType
 
@@ -43,7 +43,7 @@ export class Proposal {
     this.#parts = parts
     this.#snapshot = snapshot
     this.#schema = planned
-    this.#round = spec.ignoreColumns.includes(UNROUNDED) ? undefined : rounder(planned)
+    this.#findLoss = spec.ignoreColumns.includes(UNROUNDED) ? undefined : lossFinder(planned)
     this.#hasChangeFeed = spec.changeFeed || snapshot?.definition.changeFeed === true
     this.#untransformed = untransformedColumns(spec)
     // Any new column may turn out to be a decimal.
@@ -66,7 +66,7 @@ export class Proposal {
         const described = [...written.map((each) => each.schema), ...this.#passedThrough(cursor, rows)]
         const schema = described.reduce((wider, each) => this.#withDescribed(wider, each), this.#schema)
         this.#inference.add(schema, [key, ...rows], shaper.jsonNumberTest(cursor))
-        this.#keepsDigits ||= this.#wouldRound(rows)
+        this.#keepsDigits ||= rows.some((row) => this.#findLoss?.(row))
         this.#schema = schema
         for (const each of written) this.#merged.add(each)
       } else if (names.some((name) => fieldIndex(this.#schema, name) < 0)) return
@@ -88,12 +88,6 @@ export class Proposal {
     const { partitionBy = [] } = this.#parts.spec
     const schema = withColumns(this.found, [...keyColumns, ...partitionBy])
     return schema.fields.length > partitionBy.length ? schema : withColumns(schema, [PLACEHOLDER])
-  }
-
-  #wouldRound(rows: readonly Row[]): boolean {
-    const lost: Digits[] = []
-    for (const row of rows) this.#round?.(row, lost)
-    return lost.length > 0
   }
 
   /** What Delta would refuse of the whole table is here one record's fault. */
