@@ -42,7 +42,7 @@ describe.skipIf(!haveDeltaRs())("a sink's flow", () => {
     const script = fileURLToPath(new URL('flow-memory.ts', import.meta.url))
     const options = JSON.stringify({ dataDir: tempFolder(), location, values, columns: 100 })
     const { stdout } = await promisify(execFile)(process.execPath, ['--expose-gc', '--import', 'tsx', script, options])
-    // A writer may buffer 128 MiB. Were every file open, the empty column builders alone would take 300 MB.
+    // A writer may buffer 128 MiB. With every file open it grows by 240 MB.
     expect(JSON.parse(stdout).grownBy).toBeLessThan(200e6)
     expect(new Set(liveFiles(location).map(({ partitionValues }) => partitionValues.part)).size).toBe(values)
     expect(await readWithDeltaRs(location, { where: 'part = 1234' })).toMatchObject([{ part: 1234, c0: 1234 }])
