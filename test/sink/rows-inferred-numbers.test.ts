@@ -84,6 +84,13 @@ describe.skipIf(!haveDeltaRs())('an inferred column of numbers', () => {
     expect(await byKey(location)).toEqual([{ id: 'a', n: Number(THIRD), _unrounded: { n: THIRD } }])
   })
 
+  it('is a long for a large id in the key, though the value has it too', async () => {
+    const { source, run, expectRows } = rig(newTable(undefined, { key: codec.json() }))
+    await run([['{"id":9007199254740993}', '{"id":9007199254740993}']], asText(source))
+    await run()
+    await expectRows([{ id: 9007199254740993n }])
+  })
+
   it("does not round a mirror's key", async () => {
     const { source, run, failure } = rig(newTable(undefined, { key: codec.json() }))
     await run([[{ id: 1 }, {}]])

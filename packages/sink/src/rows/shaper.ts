@@ -102,12 +102,12 @@ export class RecordShaper {
     return this.#values.readPlain(cursor, true)
   }
 
-  /** Tells whether a bigint is one of the record's JSON numbers, rather than one that code has made. */
+  /** Tells a JSON number that fractions may follow from a bigint that code has made, and from an id in the key. */
   jsonNumberTest(cursor: RecordCursor): (value: bigint) => boolean {
     let digits: ReadonlySet<string> | undefined
     return (value) => {
-      digits ??= new Set([this.#keys, this.#values].flatMap((part) => part.largeNumbers(cursor)))
-      return digits.has(String(value))
+      digits ??= new Set(this.#values.largeNumbers(cursor))
+      return digits.has(String(value)) && !this.#keys.largeNumbers(cursor).includes(String(value))
     }
   }
 
