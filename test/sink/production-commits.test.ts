@@ -23,6 +23,13 @@ function meterStorage() {
       }
     })
   }
+  aroundStorage('list', async function* (call) {
+    charge()
+    for await (const file of call()) {
+      charge()
+      yield file
+    }
+  })
   aroundStorage('upload', (call) => {
     const upload = call()
     const metered = (send) => (bytes) => charge(bytes) ?? send(bytes)
