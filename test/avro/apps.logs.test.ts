@@ -125,6 +125,30 @@ describeOnLog('Avro in an app', () => {
     expect(seen).toEqual(['late'])
   })
 
+  test('a view keeps only the last unknown ids, and asks for them only at its next start', async () => {
+    const garbage = Array.from({ length: 100 }, (_, index) => [`bad${index}`, paid(1000 + index, 1n)])
+    const { world, server, topic, registry } = await setUp([['a', paid(1, 1n)], ...garbage, ['early', paid(2, 2n)]], {
+      'cleanup.policy': 'compact',
+    })
+    const start = async () => {
+      const app = world.app()
+      const view = app.view(table(topic, registry().avro()))
+      const emitter = app.emitter(table(topic, codec.bytes))
+      await app.start()
+      return { app, view, emitter, asked: server.requests.splice(0).length }
+    }
+    const first = await start()
+    await first.emitter.emit('b', paid(1, 3n))
+    await first.app.drain()
+    await first.app.stop()
+    expect([first.asked, server.requests.length]).toEqual([102, 0])
+
+    server.add(`${topic}-value`, { ...payment, doc: 'second' })
+    const { view, asked } = await start()
+    expect(asked).toBe(33)
+    expect([await view.get('a'), await view.get('early')]).toEqual([{ cents: 1n }, { cents: 2n }])
+  })
+
   test('Avro keys and values go through an emitter, a group table and a view, and survive a rebuild', async () => {
     const world = new World()
     const server = await registryForTest()

@@ -12,6 +12,7 @@ export type Needs = Readonly<Record<'key' | 'value', readonly string[]>>
 
 export const NO_NEEDS: Needs = { key: [], value: [] }
 const PARTS = ['key', 'value'] as const
+const MAX_MISSING_KEPT = 32
 const WRITING_ROLES: readonly TopicUse['role'][] = ['write', 'changelog', 'loop']
 
 export const hasNeeds = ({ key, value }: AnyTopic): boolean => key.needs !== undefined || value.needs !== undefined
@@ -75,6 +76,16 @@ export class Preparer {
       const missing = new Set(result?.missing)
       for (const need of unmet) if (!missing.has(need)) met.add(need)
     }
+  }
+
+  /** The needs to store: those met, and the last few that were missing. Those may yet appear, but garbage has no end. */
+  worthKeeping(definition: AnyTopic, needs: Needs): Needs {
+    const keep = (part: (typeof PARTS)[number]) => {
+      const missing = needs[part].filter((need) => !this.#met.get(definition[part])?.has(need))
+      const dropped = new Set(missing.slice(0, -MAX_MISSING_KEPT))
+      return needs[part].filter((need) => !dropped.has(need))
+    }
+    return { key: keep('key'), value: keep('value') }
   }
 
   async #prepare(codec: Codec<unknown>, request: PrepareRequest): Promise<PrepareResult | undefined> {

@@ -1,5 +1,5 @@
 import type { KeyFormat } from '../codecs/key-format.ts'
-import { mergeNeeds, needsOfFetched } from '../codecs/preparer.ts'
+import { mergeNeeds, needsOfFetched, type Preparer } from '../codecs/preparer.ts'
 import { type Place, placeWith } from '../definitions/partitioners.ts'
 import type { AnyTopic } from '../definitions/topic.ts'
 import { messageOf } from '../errors.ts'
@@ -37,7 +37,7 @@ export interface CopyTarget {
   readonly keyspace: Keyspace
   /** A join reads a key only in its own partition, so a key that is elsewhere must not go unnoticed. */
   readonly checkPlacement: boolean
-  prepare(checkpoint: Checkpoint, signal: AbortSignal): Promise<void>
+  readonly preparer: Preparer
   /** After each write to the store, in the same turn as the checkpoint moves. */
   onWritten(changes: readonly Change[]): void
   onKeyless(cursor: RecordCursor): void
@@ -76,9 +76,12 @@ export class PartitionCopy {
     return this.#stored
   }
 
-  prepare(fetched: Fetched, signal: AbortSignal): Promise<void> {
-    this.#needs = mergeNeeds(this.#needs, needsOfFetched(this.#target.definition, fetched))
-    return this.#target.prepare({ ...this.#stored, needs: this.#needs }, signal)
+  async prepare(fetched: Fetched, signal: AbortSignal): Promise<void> {
+    const { definition, preparer } = this.#target
+    const needs = needsOfFetched(definition, fetched)
+    await preparer.meet(definition, needs, signal)
+    const merged = mergeNeeds(this.#needs, needs)
+    if (merged !== this.#needs) this.#needs = preparer.worthKeeping(definition, merged)
   }
 
   take(fetched: Fetched, signal: AbortSignal): Promise<void> {

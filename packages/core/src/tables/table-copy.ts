@@ -159,7 +159,7 @@ export class TableCopy {
       await this.#reset(slots, checkpoints)
     }
     const target = this.#target()
-    for (const checkpoint of checkpoints) await target.prepare(checkpoint, signal)
+    for (const { needs } of checkpoints) await runtime.preparer.meet(definition, needs, signal)
     this.#parts = checkpoints.map(
       (checkpoint, i) => new PartitionCopy(target, at(partitions, i), at(slots, i), checkpoint),
     )
@@ -189,7 +189,7 @@ export class TableCopy {
       keys: new KeyFormat(definition.name, definition.key),
       keyspace: this.keyspace,
       checkPlacement: purpose === 'join',
-      prepare: ({ needs }, signal) => this.#runtime.preparer.meet(definition, needs, signal),
+      preparer: this.#runtime.preparer,
       onKeyless: ({ fetched: { topic, partition }, offset }) =>
         warn({ topic, partition, offset }, `A record without a key is no part of table ${topic}, and is passed over`),
       onBlocked: ({ topic, partition, offset }) =>
