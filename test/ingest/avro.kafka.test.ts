@@ -63,7 +63,7 @@ describe.skipIf(!brokers || !haveDeltaRs())('ingest of other formats', () => {
     await topic.send([withId(id, '{"n":9007199254740993}')])
     const env = { JSON_REGISTRY: registry.url, SCHEMA_REGISTRY_USERNAME: 'user', SCHEMA_REGISTRY_PASSWORD: 'hush' }
     await ingest([topic.name, location], { env })
-    expect(await rowsIn(location)).toEqual([{ n: 9007199254740993n }])
+    expect(await rowsIn(location)).toEqual([{ n: '9007199254740993.000000000000000000' }])
   })
 
   it('gives a row for each record of a container', async () => {

@@ -5,9 +5,8 @@ import { ingestCommand } from '../../packages/app/src/cli/ingest/command.ts'
 import { storageOf, warnOfUnhonoured } from '../../packages/app/src/cli/ingest/environment.ts'
 import { FLAGS } from '../../packages/app/src/cli/ingest/flags.ts'
 import { connectionOf } from '../../packages/app/src/cli/ingest/kafka/connection.ts'
-import { COMMAND } from '../delta/support.ts'
 import { freePort } from '../support/kafka/ports.ts'
-import { newLocation, tryIngest } from './support.ts'
+import { COMMAND, newLocation, tryIngest } from './support.ts'
 
 /** Parses, and runs nothing. */
 async function parsed(args, env = {}) {
@@ -73,6 +72,7 @@ describe("ingest's flags", () => {
     [['-K', 'sasl.password:hush=='], {}, '-K number 1 is not of the form'],
     [['--avro', '', '--json', 'x'], {}, 'only one of'],
     [['--avro', 'htp://user:hush@registry'], {}, '--avro names a file that cannot be read'],
+    [['--dlq_table_location', 'abfss://user:hush@lake/letters'], {}, 'cannot hold a password'],
     [['--key_format', 'json'], {}, 'needs --mode mirror'],
     [['--schema', '{"a":"lung"}'], {}, 'lung'],
     [['-t', 'a: b('], {}, "--transform 'a: b(' cannot be used"],

@@ -1,9 +1,13 @@
+import { randomUUID } from 'node:crypto'
+import { existsSync, readFileSync, utimesSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { gzipSync } from 'node:zlib'
+import { DeltaTable } from 'millrace/delta'
 import { describe, expect, it } from 'vitest'
 import { haveDeltaRs, readWithDeltaRs } from '../support/delta-rs.ts'
 import { brokers } from '../support/kafka/shared-broker.ts'
 import { until } from '../support/until.ts'
-import { ingest, newLocation, newTable, newTopic, sortedBy, transformFlags, tryIngest } from './support.ts'
+import { ingest, newLocation, newTable, newTopic, sortedBy, startIngest, transformFlags, tryIngest } from './support.ts'
 
 const DATE_OF_LETTER = 'date: substr(epoch_micros_to_iso8601(timestamp), `0`, `10`)'
 const base64 = (bytes) => Buffer.from(bytes).toString('base64')
@@ -84,6 +88,30 @@ describe.skipIf(!brokers || !haveDeltaRs())('what ingest makes of messages', () 
     )
   })
 
+  it('takes messages as producers write them, and keeps the text of a bad one as it came', async () => {
+    const [topic, location, letters] = [await newTopic(), await newTable({ n: 'long' }), newLocation()]
+    const misfit = '{ "n": "x", "n": "y", "price": 1.10 }\n'
+    const latin1 = Buffer.from('{"n":4,"s":"é"}', 'latin1')
+    const good = ['\ufeff{"n":1}', ' {"n":2}\r\n', '{"n":0,"n":3}', null]
+    await topic.send([...good, '', latin1, '{"n":5}\n{"n":6}', '[{"n":7}]', misfit, '{"n":1e400}'])
+    const args = [topic.name, location, '--dlq_table_location', letters]
+    const stopped = await tryIngest([...args, '--dlq_transform', 'error: length(json_string)'])
+    expect(stopped).toMatchObject({ code: 3, output: expect.stringMatching(/Its dead letter cannot be written.*\n$/) })
+    await until('the metric', () => stopped.metrics.includes('kafka_delta_ingest.delta.write.failed:1|c'))
+
+    expect((await ingest(args)).metrics.join()).not.toContain('delta.write.failed')
+    expect(sortedBy('n', await readWithDeltaRs(location))).toEqual([{ n: 1 }, { n: 2 }, { n: 3 }])
+    const kept = sortedBy('kafka_offset', await readWithDeltaRs(letters))
+    expect(kept.map((letter) => [letter.base64_bytes, letter.json_string, letter.error])).toEqual([
+      ['', null, expect.stringContaining('it is empty')],
+      [base64(latin1), null, expect.stringContaining('not UTF-8')],
+      [base64('{"n":5}\n{"n":6}'), null, expect.stringContaining('cannot be decoded')],
+      [null, '[{"n":7}]', expect.stringContaining('not an array')],
+      [null, misfit, expect.stringContaining('Column "n" (long)')],
+      [base64('{"n":1e400}'), null, expect.stringContaining('the number 1e400')],
+    ])
+  })
+
   it('is set up by the environment alone, and decompresses within a limit into a new dead-letter table', async () => {
     const [topic, location, letters] = [await newTopic(), newLocation(), newLocation()]
     const tooLarge = gzipSync(`{"text":"${'x'.repeat(5000)}"}`)
@@ -98,6 +126,32 @@ describe.skipIf(!brokers || !haveDeltaRs())('what ingest makes of messages', () 
       { kafka_offset: 1, base64_bytes: base64(tooLarge), error: expect.stringContaining('grows past 1024 bytes') },
       { kafka_offset: 2, error: expect.stringContaining('not gzip'), date: expect.stringMatching(/^\d{4}-/) },
     ])
+  })
+
+  it('compacts and vacuums, but not with --no_maintenance', async () => {
+    const [topic, location] = [await newTopic(), await newTable({ n: 'long' })]
+    // A table is first vacuumed some hours after it was created.
+    const first = join(location, '_delta_log/00000000000000000000.json')
+    writeFileSync(first, readFileSync(first, 'utf8').replace(/"createdTime":\d+/, '"createdTime":1'))
+    const orphan = join(location, `${randomUUID()}.parquet`)
+    writeFileSync(orphan, '')
+    utimesSync(orphan, 1, 1)
+    const table = await DeltaTable.open(location)
+    for (let n = 0; n < 12; n++) await table.append([{ n }])
+    const isCompacted = async () => (await table.history()).some(({ operation }) => operation === 'OPTIMIZE')
+
+    // Both are due at the takeover, and would be over long before ten commits are.
+    const without = await startIngest([topic.name, location, '-l', '0', '--no_maintenance'])
+    for (let commits = 1; commits <= 10; commits++) {
+      await topic.send([{ n: commits }])
+      await until('a commit', () => without.output.split('Committed').length > commits)
+    }
+    expect(await without.stop('SIGTERM')).toMatchObject({ code: 0 })
+    expect([await isCompacted(), existsSync(orphan)]).toEqual([false, true])
+
+    await startIngest([topic.name, location])
+    await until('a compaction', isCompacted)
+    await until('a vacuum', () => !existsSync(orphan))
   })
 
   it('creates a declared table, and adds columns only with --evolve_schema', async () => {

@@ -1,7 +1,7 @@
 import { readdirSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { describe, expect, it } from 'vitest'
-import { asAdmin, otherProducer } from '../../packages/kafka/test/support/clients.ts'
+import { asAdmin, otherProducer } from '../../packages/kafka/test/support/other-client.ts'
 import { askDeltaRs, haveDeltaRs, readWithDeltaRs, txnWithDeltaRs } from '../support/delta-rs.ts'
 import { brokers, uniqueName } from '../support/kafka/shared-broker.ts'
 import { until } from '../support/until.ts'
@@ -35,17 +35,21 @@ describe.skipIf(!brokers || !haveDeltaRs())('where ingest starts and ends', () =
   })
 
   it('starts after --seek_offsets, elsewhere by -o, and refuses a seek that would skip or miss', async () => {
-    const [topic, location] = [await newTopic({ partitions: 2 }), await newTable({ n: 'long' })]
-    await topic.send(numbered(0, 8))
+    const [topic, location] = [await newTopic({ partitions: 3 }), await newTable({ n: 'long' })]
+    const send = (from, to) => topic.sendRecords(numbered(from, to).map((value) => ({ value, partition: value.n % 2 })))
+    await send(0, 8)
     const seek = (offsets) => tryIngest([topic.name, location, '-o', 'latest', '--seek_offsets', offsets])
     expect(await seek('{"0":1}')).toMatchObject({ code: 0 })
     expect(await numbersIn(location)).toEqual([4, 6])
+    // Partition 2 is empty, and kafka-delta-ingest could not go on from an offset of -1.
+    expect(await txnWithDeltaRs(location, 'kafka_delta_ingest-2')).toBeNull()
 
-    await topic.send(numbered(8, 12))
+    await send(8, 12)
+    await topic.sendRecords([{ value: { n: 12 }, partition: 2 }])
     expect(await seek('{"0":4}')).toMatchObject({ code: 2, output: expect.stringContaining('has it up to 3') })
-    expect(await seek('{"2":0}')).toMatchObject({ code: 2, output: expect.stringContaining('last partition') })
+    expect(await seek('{"3":0}')).toMatchObject({ code: 2, output: expect.stringContaining('last partition') })
     expect(await seek('{"0":1}')).toMatchObject({ code: 0 })
-    expect(await numbersIn(location)).toEqual([4, 6, 8, 9, 10, 11])
+    expect(await numbersIn(location)).toEqual([4, 6, 8, 9, 10, 11, 12])
   })
 
   it('ends on an idle topic, and never creates a missing one', async () => {

@@ -4,7 +4,9 @@ import { once } from 'node:events'
 import { writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { dirname, join } from 'node:path'
+import { connect } from 'node:tls'
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest'
+import { connectionOf } from '../../packages/app/src/cli/ingest/kafka/connection.ts'
 import { PASSWORD, startSecuredBroker, token } from '../../packages/kafka/test/support/secured-broker.ts'
 import { canRunLocalKafka } from '../support/kafka/java.ts'
 import { commandWorks, prerequisite } from '../support/prerequisite.ts'
@@ -71,6 +73,27 @@ describe.skipIf(!canRun)('ingest from a secured broker', () => {
       KAFKA_DELTA_INGEST_CERT: broker.client.cert,
       KAFKA_DELTA_INGEST_KEY: broker.client.key,
     }))
+
+  it("checks the broker's certificate and name, unless it is told not to", async () => {
+    // The certificate names 127.0.0.1 alone, and is tried under another name.
+    const [host, port] = broker.at('TLS')[0].split(':')
+    const accepts = async (pairs, env) => {
+      const flags = { kafka: host, auto_offset_reset: '', kafka_setting: ['security.protocol=SSL', ...pairs] }
+      const { ssl } = connectionOf(flags, env, console).kafka
+      const socket = connect({ ...ssl, host, port: Number(port), servername: 'another.invalid' })
+      return once(socket, 'secureConnect')
+        .then(
+          () => true,
+          ({ code }) => code,
+        )
+        .finally(() => socket.destroy())
+    }
+    const [trusting, anyName] = [{ KAFKA_DELTA_INGEST_CA: broker.ca }, 'ssl.endpoint.identification.algorithm=none']
+    expect(await accepts([], trusting)).toBe('ERR_TLS_CERT_ALTNAME_INVALID')
+    expect(await accepts([anyName], trusting)).toBe(true)
+    expect(await accepts([anyName], {})).toBe('UNABLE_TO_VERIFY_LEAF_SIGNATURE')
+    await expectIngested('TLS', ['security.protocol=SSL', 'enable.ssl.certificate.verification=false'])
+  })
 
   it('signs in with SCRAM from the environment', () =>
     expectIngested('SASL', ['security.protocol=SASL_SSL', 'sasl.mechanisms=SCRAM-SHA-512'], {

@@ -2,18 +2,21 @@ import { spawn } from 'node:child_process'
 import { createSocket } from 'node:dgram'
 import { once } from 'node:events'
 import { join } from 'node:path'
-import { DeltaTable } from 'millrace/delta'
+import { fileURLToPath } from 'node:url'
 import { onTestFinished } from 'vitest'
-import { asAdmin, otherProducer } from '../../packages/kafka/test/support/clients.ts'
-import { COMMAND } from '../delta/support.ts'
+import { asAdmin, otherProducer } from '../../packages/kafka/test/support/other-client.ts'
 import { brokers, uniqueName } from '../support/kafka/shared-broker.ts'
 import { tempFolder } from '../support/temp.ts'
 import { until } from '../support/until.ts'
+
+export const COMMAND = fileURLToPath(new URL('../../dist/app/cli/main.js', import.meta.url))
 
 export const newLocation = () => join(tempFolder(), 'table')
 
 export async function newTable(schema, options = {}) {
   const location = newLocation()
+  // Not at the top, since loading it takes longer than a run of the command, and most files have no use for it.
+  const { DeltaTable } = await import('millrace/delta')
   await DeltaTable.create(location, { schema, ...options })
   return location
 }

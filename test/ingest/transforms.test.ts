@@ -1,10 +1,19 @@
+import { fileURLToPath } from 'node:url'
 import { parseExactJson } from 'millrace/sink'
 import { describe, expect, it } from 'vitest'
 import { coercer } from '../../packages/app/src/cli/ingest/coercions.ts'
 import { jsonText } from '../../packages/app/src/cli/ingest/transforms/json-values.ts'
+import { parseJson } from '../../packages/app/src/cli/ingest/transforms/numbers.ts'
 import { compileQuery } from '../../packages/app/src/cli/ingest/transforms/query.ts'
-import { applyTransforms, parseTransforms } from '../../packages/app/src/cli/ingest/transforms/transforms.ts'
+import {
+  applyTransforms,
+  parseTransforms,
+  warnOfMistakenSources,
+} from '../../packages/app/src/cli/ingest/transforms/transforms.ts'
 import { declareSchema } from '../../packages/delta/src/internal.ts'
+import { commandWorks, prerequisite } from '../support/prerequisite.ts'
+import { pythonWith } from '../support/python.ts'
+import { pythonJudge } from '../support/python-judge.ts'
 
 const MESSAGE = parseExactJson(`{
   "big": 9007199254740993, "exact": -0.12345678901234567890123, "text": "a😀cd", "none": null, "zero": 0,
@@ -56,6 +65,25 @@ describe('a query', () => {
   })
 })
 
+const havePython = prerequisite(
+  commandWorks(process.env.PYTHON ?? 'python3', '--version'),
+  'the test that jmespath judges',
+  'install Python 3 with venv.',
+)
+const python = () => pythonWith(['jmespath==1.1.0'])
+const askJmespath = pythonJudge(() => [python(), fileURLToPath(new URL('jmespath-judge.py', import.meta.url))])
+
+it.skipIf(!havePython)("random queries give what Python's jmespath gives, and fail where it does", async () => {
+  const cases = await askJmespath({ seed: 1, count: 2000 })
+  expect(cases).toHaveLength(2000)
+  for (const { source, message, result } of cases) {
+    const query = compileQuery(source)
+    const run = () => jsonText(query(parseExactJson(message)))
+    if (result === null) expect(run, `${source} on ${message}`).toThrow('(): expected')
+    else expect(run(), `${source} on ${message}`).toBe(jsonText(parseExactJson(result)))
+  }
+})
+
 describe('transforms', () => {
   it('read the original message, create parents, and set nothing for null', () => {
     const transforms = ['a: b', 'b: a', 'copy: m', 'm.y.z: a', 'c: missing', 'gone.x: missing', 's.x: a', 'h: {k: a}']
@@ -78,6 +106,17 @@ describe('transforms', () => {
     expect({}.polluted).toBeUndefined()
   })
 
+  it("warn of a source that only looks like one of Kafka's", () => {
+    const warned = []
+    const sources = ['kafka.key', 'to_string(kafka.offset)', 'kafka.offset', 'meta.kafka.key', '"kafka".key']
+    const transforms = parseTransforms(
+      '-t',
+      sources.map((source, index) => `f${index}: ${source}`),
+    )
+    warnOfMistakenSources(transforms, { warn: (_, message) => warned.push(message.split("'")[1]) })
+    expect(warned).toEqual(sources.slice(0, 2))
+  })
+
   it('take one over several lines, or one on each', () => {
     expect(transformed('{"n":1}', ['a: {\nb: n\n}', 'c: n\n\nd: n\n'])).toBe('{"n":1,"a":{"b":1},"c":1,"d":1}')
   })
@@ -94,11 +133,17 @@ describe('transforms', () => {
   })
 })
 
+it('refuses only the numbers that would become Infinity or 0', () => {
+  for (const json of ['1e400', '[-0.1E-400 ]', '{"\\"":2e+309}']) expect(() => parseJson(json)).toThrow('no column')
+  expect(parseJson('["\\" 1e400,", 0.0e999, 1e-300]')).toEqual(['" 1e400,', 0, 1e-300])
+})
+
 describe('coercions', () => {
   it.each([
     ['array<struct<s: string>>', [{ s: true }, { s: null }, null], [{ s: 'true' }, { s: null }, null]],
     ['map<string, array<string>>', { k: [1, { a: 2n ** 64n }] }, { k: ['1', '{"a":18446744073709551616}'] }],
     ['array<timestamp>', [5, 1.5, 'text'], [5n, 1.5, 'text']],
+    ['array<double>', ['NaN', '-Infinity', '1.5', 'nan'], [Number.NaN, Number.NEGATIVE_INFINITY, 1.5, 'nan']],
     ['array<long>', ['9007199254740993', '1x'], [9007199254740993n, '1x']],
     ['date', 1, new Date('1970-01-02')],
   ])('reach into %s', (type, given, expected) => {

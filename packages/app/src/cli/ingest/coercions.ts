@@ -17,6 +17,8 @@ export interface CoercionOptions {
 
 const DAY_MICROS = 86_400_000_000n
 const YEAR_10000_MICROS = 253_402_300_800e6
+/** As Jackson and Protobuf's JSON write them, since JSON has no such numbers. */
+const NOT_FINITE = new Set<unknown>(['NaN', 'Infinity', '-Infinity'])
 const AVRO_TIME = /^\d{4}-\d\d-\d\d(?:T\d\d:\d\d:\d\d\.(\d{3}|\d{6}|\d{9})Z?)?$/
 
 /** Makes a function that brings a row's values to the forms that its columns take. It does not change the row. */
@@ -41,7 +43,8 @@ function coercionTo(type: DataType, path: string, options: CoercionOptions): Coe
   if (type === 'timestamp' || type === 'timestamp_ntz') return toMicros
   if (type === 'date') return toDate
   if (isIntegral(type) && options.fromAvro) return (value) => avroCount(value) ?? toNumber(value)
-  return isIntegral(type) || isFloating(type) || isDecimal(type) ? toNumber : (value) => value
+  if (isFloating(type)) return (value) => (NOT_FINITE.has(value) ? Number(value) : toNumber(value))
+  return isIntegral(type) || isDecimal(type) ? toNumber : (value) => value
 }
 
 function toStruct({ fields }: StructType, prefix: string, options: CoercionOptions): Coerce {

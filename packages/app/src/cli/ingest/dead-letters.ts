@@ -3,7 +3,6 @@ import { field, getOwn, isRecord, struct } from '#delta/internal'
 import type { DeadLetter } from '#sink'
 import { coercer } from './coercions.ts'
 import type { Format } from './formats.ts'
-import { jsonText } from './transforms/json-values.ts'
 import { applyTransforms, setPath, type Transform } from './transforms/transforms.ts'
 
 /** The first four are kafka-delta-ingest's. A table need not have the others. */
@@ -43,7 +42,7 @@ export function deadLetterShaper(format: Format, transforms: readonly Transform[
   return (letter: DeadLetter, schema: StructType): Row => {
     const { key, value, error } = letter
     const has = (column: string) => schema.fields.some(({ name }) => name === column)
-    const json = value && has('json_string') ? attempt(() => jsonText(format.value.decode(value))) : undefined
+    const json = value && has('json_string') ? attempt(() => format.asJson(value)) : undefined
     if (json === undefined && !has('base64_bytes')) {
       throw new Error('the dead-letter table has no column base64_bytes to keep the message in. Add it, as a string')
     }

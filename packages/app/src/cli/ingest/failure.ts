@@ -7,6 +7,8 @@ import { UsageError } from './usage-error.ts'
 const FLAG_HINTS: readonly (readonly [RegExp, string])[] = [
   [/\b(another|the|this|new) name\b/, "the sink's name is --app_id"],
   [/\bconsumerGroup\b|\bconsumer group\b/, 'the consumer group is --consumer_group'],
+  [/\bmode: '/, 'mode is --mode'],
+  [/\bresumeFrom\b/, "resumeFrom is always ['table'] here"],
   [/\bpartitionBy\b/, 'partitionBy is --partition_by'],
   [/\bschemaMode\b/, "schemaMode: 'evolve' is --evolve_schema"],
   [/\bschema option\b|\bDeclare (a|it in the) schema\b/, 'a schema is declared with --schema'],
@@ -18,7 +20,7 @@ const FLAG_HINTS: readonly (readonly [RegExp, string])[] = [
 ]
 
 /** Prints why the command failed, and gives its exit code. A fault of ours is thrown on, to keep its stack. */
-export function reportFailure(error: unknown): number {
+export function reportFailure(error: unknown, hasDeadLetters: boolean): number {
   const isExpected = error instanceof UsageError || (error instanceof Error && 'code' in error)
   if (!isExpected || error instanceof TypeError || hasCode(error, 'INTERNAL')) throw error
   const isBadMessage = hasCode(error, 'DECODE_FAILED', 'NULL_KEY', 'SINK_FAILED') && error.place.offset !== undefined
@@ -28,7 +30,9 @@ export function reportFailure(error: unknown): number {
     // A message's own text may be in it, and must not pass for a line of ours.
     ...(isBadMessage ? [`error: ${message}`] : `error: ${message}`.split('\n')),
     ...hints.map(([, hint]) => `hint: ${hint}.`),
-    ...(isBadMessage ? ['hint: with --dlq_table_location, a bad message is kept there and the rest go on.'] : []),
+    ...(isBadMessage && !hasDeadLetters
+      ? ['hint: with --dlq_table_location, a bad message is kept there and the rest go on.']
+      : []),
   ]
   process.stderr.write(`${lines.map(printable).join('\n')}\n`)
   if (error instanceof UsageError || hasCode(error, 'INVALID_DEFINITION', 'INVALID_ARGUMENT')) return EXIT.usage

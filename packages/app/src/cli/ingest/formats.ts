@@ -5,9 +5,10 @@ import { gunzipSync } from 'node:zlib'
 import { avro, schemaRegistry } from '#avro'
 import { type Codec, codec, messageOf } from '#core'
 import { isRecord } from '#delta/internal'
-import { parseExactJson } from '#sink'
 import type { Environment } from './command.ts'
 import type { Flags } from './flags.ts'
+import { jsonText } from './transforms/json-values.ts'
+import { parseJson } from './transforms/numbers.ts'
 import { readGivenFile, UsageError } from './usage-error.ts'
 
 export interface Format {
@@ -16,6 +17,8 @@ export interface Format {
   readonly isAvro: boolean
   /** Whether an array is the records of one message, as for an Avro container with none or several. */
   readonly holdsMany: boolean
+  /** A message as JSON text, unchanged if it is JSON. Throws if it cannot be decoded. */
+  asJson(bytes: Buffer): string
 }
 
 const REGISTRY_HEADER_BYTES = 5
@@ -32,12 +35,18 @@ export function formatOf(flags: Flags, env: Environment): Format {
   const registry = url === undefined ? undefined : registryAt(url, env)
   const registered = registry && (() => (json ? registry.json({ validate: false }) : registry.avro(BARE)))
   const isAvro = source !== undefined || soeAvro !== undefined
-  const value = isAvro ? (registered?.() ?? localAvro(flags)) : jsonCodec(registered?.())
+  const inner = isAvro ? (registered?.() ?? localAvro(flags)) : jsonCodec(registered?.())
+  const open = flags.decompress_gzip ? gunzipper(flags.max_decompressed_bytes, !isAvro && !registry) : undefined
   return {
     key: keyCodec(flags, registered),
-    value: flags.decompress_gzip ? gunzipping(value, flags.max_decompressed_bytes, !isAvro && !registry) : value,
+    value: open ? behind(open, inner) : inner,
     isAvro,
     holdsMany: source !== undefined && !registry,
+    asJson(given) {
+      const bytes = open?.(given) ?? given
+      const message = inner.decode(bytes)
+      return isAvro ? jsonText(message) : jsonIn(bytes, registry !== undefined).toString()
+    },
   }
 }
 
@@ -91,15 +100,22 @@ function jsonCodec(registered: Codec<unknown> | undefined): Codec<unknown> {
   const { encode, needs, prepare } = codec.nullable(registered ?? codec.json())
   const decode = (bytes: Buffer) => {
     registered?.decode(bytes)
-    const text = registered ? bytes.subarray(REGISTRY_HEADER_BYTES) : bytes
+    const text = jsonIn(bytes, registered !== undefined)
+    if (text.length === 0) throw new Error('it is empty, which is not the same as a tombstone')
     if (!isUtf8(text)) throw new Error(`it is not UTF-8 text${guessAt(text)}`)
     try {
-      return parseExactJson(text.toString())
+      return parseJson(text.toString())
     } catch (error) {
       throw new Error(`${messageOf(error)}${guessAt(text)}`)
     }
   }
   return { encode, decode, needs, prepare }
+}
+
+/** Without a byte order mark, which .NET's stream writers put first. */
+function jsonIn(bytes: Buffer, hasHeader: boolean): Buffer {
+  if (hasHeader) return bytes.subarray(REGISTRY_HEADER_BYTES)
+  return bytes[0] === 0xef && bytes[1] === 0xbb && bytes[2] === 0xbf ? bytes.subarray(3) : bytes
 }
 
 const isGzip = (bytes: Buffer): boolean => bytes[0] === 0x1f && bytes[1] === 0x8b
@@ -111,8 +127,8 @@ function guessAt(bytes: Buffer): string {
 }
 
 /** kafka-delta-ingest decompresses only plain JSON, so with any other format the flag does not insist on gzip. */
-function gunzipping(inner: Codec<unknown>, maxOutputLength: number, insists: boolean): Codec<unknown> {
-  const open = (bytes: Buffer): Buffer => {
+function gunzipper(maxOutputLength: number, insists: boolean) {
+  return (bytes: Buffer): Buffer => {
     try {
       return insists || isGzip(bytes) ? gunzipSync(bytes, { maxOutputLength }) : bytes
     } catch (error) {
@@ -121,6 +137,9 @@ function gunzipping(inner: Codec<unknown>, maxOutputLength: number, insists: boo
       throw new Error(tooLarge ? problem : `it is not gzip (${messageOf(error)})`)
     }
   }
+}
+
+function behind(open: (bytes: Buffer) => Buffer, inner: Codec<unknown>): Codec<unknown> {
   const { encode, decode, needs, prepare, describe } = codec.nullable(inner)
   return {
     encode,

@@ -33,7 +33,9 @@ export function messageRows({ format, transforms, dropsFields, metrics, logger }
   let toldOfEmpty = false
 
   const rowOf = (message: unknown, record: SinkRecord): Row => {
-    if (!isRecord(message)) throw new Error(`a message must be an object, not ${preview(message)}`)
+    if (!isRecord(message)) {
+      throw new Error(`a message must be an object, not ${Array.isArray(message) ? 'an array' : preview(message)}`)
+    }
     return coerce(applyTransforms(transforms, message, record), record.schema)
   }
 

@@ -2,7 +2,8 @@ import { type App, type AppEvents, sum } from '#core'
 import type { Statsd } from './statsd.ts'
 import type { Envelope } from './transforms/transforms.ts'
 
-const REPORT_INTERVAL_MS = 10_000
+/** Well under statsd's own 10 seconds, so that none of its periods goes without a value. */
+const REPORT_INTERVAL_MS = 1000
 
 const noCounts = () => ({ transformed: 0, deserialization: 0, transform: 0 })
 

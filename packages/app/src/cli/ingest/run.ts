@@ -37,7 +37,8 @@ export async function ingest(flags: Flags, env: Environment): Promise<number> {
     await run(flags, env, logger, stop.signal)
     return EXIT.done
   } catch (error) {
-    if (!stop.signal.aborted || error !== stop.signal.reason) return reportFailure(error)
+    if (!stop.signal.aborted || error !== stop.signal.reason)
+      return reportFailure(error, Boolean(flags.dlq_table_location))
     // A scheduler must not take an interrupted job for a finished one.
     return flags.ends_at_latest_offsets ? signalCode : EXIT.done
   } finally {

@@ -10,7 +10,7 @@ import { formatOf } from './formats.ts'
 import { messageRows } from './message-rows.ts'
 import type { Metrics } from './metrics.ts'
 import type { Survey } from './survey.ts'
-import { parseTransforms } from './transforms/transforms.ts'
+import { parseTransforms, warnOfMistakenSources } from './transforms/transforms.ts'
 import { readGivenFile, UsageError } from './usage-error.ts'
 
 const MAX_GROUP_LENGTH = 200
@@ -25,6 +25,7 @@ export function prepareSink(flags: Flags, env: Environment, metrics: Metrics, lo
   const format = formatOf(flags, env)
   const transforms = parseTransforms('--transform', flags.transform)
   const letterTransforms = parseTransforms('--dlq_transform', flags.dlq_transform)
+  warnOfMistakenSources([...transforms, ...letterTransforms], logger)
   const options: DeltaSinkOptions = {
     location: flags.location,
     storage: storageOf(env),
@@ -70,6 +71,10 @@ export function prepareSink(flags: Flags, env: Environment, metrics: Metrics, lo
 function checkTogether(flags: Flags): void {
   const misplaced = MIRROR_FLAGS.find((name) => flags.mode !== 'mirror' && flags[name] !== undefined)
   if (misplaced) throw new UsageError(`--${misplaced} needs --mode mirror.`)
+  // Locations are printed in the log and in errors, and kept in dead letters.
+  if ([flags.location, flags.dlq_table_location ?? ''].some((each) => /^\w+:\/\/[^/@]*:[^@]*@/.test(each))) {
+    throw new UsageError('A location cannot hold a password. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.')
+  }
   if (!/^[\w.-]{1,200}$/.test(flags.app_id)) {
     throw new UsageError('--app_id takes 1 to 200 letters, digits, dots, dashes and underscores.')
   }

@@ -9,8 +9,22 @@ export const isNumeric = (value: unknown): value is Numeric =>
 
 const JSON_NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/
 
+const MAY_HAVE_FAR_EXPONENT = /\d[eE][+-]?\d{3,}\s*(?:[,\]}]|$)/
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|[\d.]+(?:[eE][+-]?\d+)?/g
+
+/** Refuses a number such as 1e400 or 1e-400, which would be read as Infinity or 0. */
+export function parseJson(json: string): unknown {
+  const value = parseExactJson(json)
+  if (!MAY_HAVE_FAR_EXPONENT.test(json)) return value
+  for (const [token] of json.matchAll(STRING_OR_NUMBER)) {
+    const isLost = /^[0.]*[1-9][\d.]*[eE]/.test(token) && [0, Number.POSITIVE_INFINITY].includes(Number(token))
+    if (isLost) throw new Error(`no column can hold the number ${token.slice(0, 40)}`)
+  }
+  return value
+}
+
 export const numberIn = (text: string): Numeric | undefined =>
-  JSON_NUMBER.test(text) ? (parseExactJson(text) as Numeric) : undefined
+  JSON_NUMBER.test(text) ? (parseJson(text) as Numeric) : undefined
 
 function decimalOf(value: Numeric) {
   const decimal = parseDecimal(String(value))

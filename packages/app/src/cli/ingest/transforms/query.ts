@@ -16,7 +16,10 @@ const UNSUPPORTED = ['Arithmetic', 'Unary', 'LetExpression', 'Variable']
 // The library exports an instance, and not its class.
 const LibraryInterpreter = TreeInterpreter.constructor as new () => typeof TreeInterpreter
 
-/** Takes over the steps in which the library would round a number, or mistake a property of Object for a field. */
+/**
+ * Takes over the steps in which the library would round a number, mistake a property of Object for a field, or follow
+ * its own dialect where that differs from the JMESPath that kafka-delta-ingest has.
+ */
 class ExactInterpreter extends LibraryInterpreter {
   override visit(node: Node, value: JSONValue | Node): JSONValue {
     return (this.#step(node, value as JSONValue) ?? null) as JSONValue
@@ -26,10 +29,17 @@ class ExactInterpreter extends LibraryInterpreter {
     switch (node.type) {
       case 'Field':
         return isRecord(value) ? getOwn(value, node.name) : null
+      case 'Subexpression':
+        return this.visit(node.right, this.visit(node.left, value))
+      case 'Slice':
+        return Array.isArray(value) ? super.visit(node, value) : null
+      case 'Projection': {
+        const items = this.visit(node.left, value)
+        return Array.isArray(items) ? this.#project(items, node.right) : null
+      }
       case 'ValueProjection': {
         const base = this.visit(node.left, value)
-        const items = isRecord(base) ? (Object.values(base) as JSONValue[]) : undefined
-        return items?.map((item) => this.visit(node.right, item)).filter((item) => item !== null)
+        return isRecord(base) ? this.#project(Object.values(base) as JSONValue[], node.right) : null
       }
       case 'MultiSelectList':
         return value === null ? null : super.visit(node, value)
@@ -46,6 +56,10 @@ class ExactInterpreter extends LibraryInterpreter {
       default:
         return super.visit(node, value)
     }
+  }
+
+  #project(items: readonly JSONValue[], node: Node): JSONValue[] {
+    return items.map((item) => this.visit(node, item)).filter((item) => item !== null)
   }
 
   #call(name: string, children: readonly Node[], value: JSONValue): unknown {

@@ -1,4 +1,4 @@
-import { messageOf } from '#core'
+import { type Logger, messageOf } from '#core'
 import type { Row } from '#delta'
 import { getOwn, isRecord, setOwn } from '#delta/internal'
 import { UsageError } from '../usage-error.ts'
@@ -15,6 +15,7 @@ export interface Envelope {
 
 export interface Transform {
   readonly path: readonly string[]
+  readonly source: string
   read(message: Row, envelope: Envelope): unknown
 }
 
@@ -53,11 +54,20 @@ function parseOne(flag: string, text: string): Transform {
     throw new UsageError(`${flag} '${text}' is not of the form 'dotted.path: SOURCE'.`)
   }
   const fromKafka = KAFKA_SOURCES.get(source)
-  if (fromKafka) return { path, read: (_message, envelope) => fromKafka(envelope) }
+  if (fromKafka) return { path, source, read: (_message, envelope) => fromKafka(envelope) }
   try {
-    return { path, read: naming(target, compileQuery(source)) }
+    return { path, source, read: naming(target, compileQuery(source)) }
   } catch (error) {
     throw new UsageError(`${flag} '${text}' cannot be used: ${messageOf(error)}.`)
+  }
+}
+
+/** `kafka.key`, or `to_string(kafka.offset)`, is sound JMESPath that finds nothing, and would leave a column empty. */
+export function warnOfMistakenSources(transforms: readonly Transform[], logger: Logger): void {
+  for (const { source } of transforms) {
+    if (KAFKA_SOURCES.has(source) || !/(?<![\w.'"])kafka\.\w/.test(source)) continue
+    const known = [...KAFKA_SOURCES.keys()].join(', ')
+    logger.warn({}, `'${source}' reads the message's own field "kafka". Kafka gives only these, each alone: ${known}.`)
   }
 }
 
