@@ -29,6 +29,8 @@ export function ordersSink(topic: string, format: Format, location: string) {
   return deltaSink(changes, {
     location,
     mode: 'mirror',
+    // Soon enough to watch. A busy table does better with fewer, larger commits.
+    flushIntervalMs: 1000,
     schema: {
       region: 'string',
       id: 'long',

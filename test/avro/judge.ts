@@ -11,8 +11,11 @@ const python = () =>
     'confluent-kafka[avro,json,schemaregistry]==2.16.2',
   ])
 
+const script = (name) => pythonJudge(() => [python(), fileURLToPath(new URL(name, import.meta.url))])
+
 /** Sends a request to judge.py, where each `op` is a function. */
-export const askJudge = pythonJudge(() => [python(), fileURLToPath(new URL('judge.py', import.meta.url))])
+export const askJudge = script('judge.py')
+export const askForRandomCases = script('random-cases.py')
 
 export function haveJudge(): boolean {
   let problem = ''
