@@ -151,6 +151,21 @@ describe('the protocol', () => {
     expect(idsOf(await (await DeltaTable.open(table.location)).toArray())).toEqual([0, 1])
   })
 
+  test('deleted rows are passed over in nested and absent values, across pages', async () => {
+    const schema = { id: 'int', tags: 'array<array<string>>', s: 'struct<note: string, m: map<string, int>>' }
+    const rows = range(0, 25_000).map((id) => ({
+      id,
+      tags: id % 5 === 0 ? null : range(0, id % 4).map((n) => [`é${id}`, null].slice(0, n)),
+      s: id % 7 === 0 ? null : { note: id % 2 ? null : `note ${id % 9}`, m: null },
+    }))
+    const table = await tableWith({ schema, properties: { 'delta.enableDeletionVectors': 'true' } }, rows)
+    await table.delete({ where: 'id % 3 = 0 or id between 2000 and 5000' })
+    await table.delete({ where: 'id = 24998' })
+    expect(dataFiles(table.location).filter((name) => name.endsWith('.parquet'))).toHaveLength(1)
+    const kept = rows.filter(({ id }) => id % 3 !== 0 && (id < 2000 || id > 5000) && id !== 24_998)
+    expect(await table.toArray()).toEqual(kept)
+  })
+
   test("an inline deletion vector: the protocol's own example", async () => {
     const table = await tableWith(
       { schema: { id: 'int' }, properties: { 'delta.enableDeletionVectors': 'true' } },

@@ -149,8 +149,8 @@ export class Assembler {
   }
 
   #leaf(node: Node, convert: Convert): Read {
-    const cursor = new ColumnCursor(node.path, convert)
     const { definition } = node
+    const cursor = new ColumnCursor(node.path, definition, convert)
     this.cursors.push(cursor)
     return () => {
       if (cursor.definition === definition) return cursor.take()

@@ -19,6 +19,8 @@ export class ColumnCursor {
   repetition = 0
   readonly schemaPath: SchemaTree[]
   readonly #convert: Convert
+  /** The definition level of an entry that has a value. */
+  readonly #present: number
   #decoder: Decoder | undefined
   #chunk: Uint8Array = EMPTY
   #reader = readerOf(EMPTY)
@@ -32,8 +34,9 @@ export class ColumnCursor {
   #value = 0
   #unread = 0
 
-  constructor(schemaPath: SchemaTree[], convert: Convert) {
+  constructor(schemaPath: SchemaTree[], present: number, convert: Convert) {
     this.schemaPath = schemaPath
+    this.#present = present
     this.#convert = convert
   }
 
@@ -67,6 +70,14 @@ export class ColumnCursor {
     }
     this.definition = this.#definitions.length > 0 ? (this.#definitions[this.#entry] as number) : 0
     this.repetition = this.#repetitions.length > 0 ? (this.#repetitions[this.#entry] as number) : 0
+  }
+
+  /** Consumes a row's entries without converting their values. */
+  skipRow(): void {
+    do {
+      if (this.definition === this.#present) this.#value++
+      this.skip()
+    } while (this.repetition > 0)
   }
 
   #readPage(decoder: Decoder): void {

@@ -32,11 +32,25 @@ function timestampConverter({ type, converted_type, logical_type }: SchemaElemen
   return (raw) => whole(raw as bigint)
 }
 
+/** A page's values are views of one piece of memory, and a Buffer for each would cost as much as decoding it. */
+function textConverter(): Convert {
+  let memory: ArrayBufferLike | undefined
+  let page: Buffer = Buffer.alloc(0)
+  return (raw) => {
+    const { buffer, byteOffset, length } = raw as Uint8Array
+    if (buffer !== memory) {
+      memory = buffer
+      page = Buffer.from(buffer)
+    }
+    return page.toString(undefined, byteOffset, byteOffset + length)
+  }
+}
+
 /** Gives undefined where the file's type cannot be read as the table's. */
 export function converterOf(element: SchemaElement, type: PrimitiveType): Convert | undefined {
   const integer = element.type === 'INT32' || element.type === 'INT64'
   const bytes = element.type === 'BYTE_ARRAY' || element.type === 'FIXED_LEN_BYTE_ARRAY'
-  if (type === 'string') return bytes ? (raw) => asBuffer(raw as Uint8Array).toString() : undefined
+  if (type === 'string') return bytes ? textConverter() : undefined
   if (type === 'binary') return bytes ? (raw) => raw as Uint8Array : undefined
   if (type === 'boolean') return element.type === 'BOOLEAN' ? (raw) => raw as boolean : undefined
   if (type === 'date') return element.type === 'INT32' ? (raw) => raw as number : undefined

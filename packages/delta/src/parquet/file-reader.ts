@@ -59,8 +59,10 @@ export class ParquetFile {
     return Number(this.#metadata.num_rows)
   }
 
-  /** Gives every row, in order, in batches. */
-  async *read(wanted: StructType, byId = false): AsyncGenerator<StoredRow[]> {
+  /** Gives the rows in order, in batches, except those whose positions `skipped` lists in ascending order. */
+  async *read(wanted: StructType, byId = false, skipped: ArrayLike<number> = []): AsyncGenerator<StoredRow[]> {
+    let position = 0
+    let nextSkipped = 0
     try {
       const { cursors, readRow } = new Assembler(this.root, wanted, byId)
       for (const group of this.#metadata.row_groups) {
@@ -71,9 +73,14 @@ export class ParquetFile {
           Math.ceil((BATCH_BYTES * left) / Math.max(1, Number(group.total_byte_size))) || 1,
         )
         for (; left > 0; left -= batchRows) {
-          const rows = new Array<StoredRow>(Math.min(left, batchRows))
-          for (let i = 0; i < rows.length; i++) rows[i] = readRow()
-          yield rows
+          const rows: StoredRow[] = []
+          for (const end = position + Math.min(left, batchRows); position < end; position++) {
+            if (nextSkipped < skipped.length && skipped[nextSkipped] === position) {
+              nextSkipped++
+              for (const cursor of cursors) cursor.skipRow()
+            } else rows.push(readRow())
+          }
+          if (rows.length > 0) yield rows
         }
       }
     } catch (error) {

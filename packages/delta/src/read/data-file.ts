@@ -44,17 +44,13 @@ export async function* readDataFile(
   ])
   let position = 0
   let nextDeleted = 0
-  for await (const stored of parquet.read(struct([...fields, ...extra]), mappingMode === 'id')) {
-    const batch: FileBatch = { rows: [], positions: [] }
-    for (const row of stored) {
-      if (nextDeleted < deleted.length && deleted[nextDeleted] === position) nextDeleted++
-      else {
-        for (const { index, value } of constants) row[index] = value
-        batch.rows.push(row)
-        batch.positions.push(position)
-      }
-      position++
+  for await (const rows of parquet.read(struct([...fields, ...extra]), mappingMode === 'id', deleted)) {
+    const positions: number[] = []
+    for (const row of rows) {
+      for (; nextDeleted < deleted.length && deleted[nextDeleted] === position; nextDeleted++) position++
+      for (const { index, value } of constants) row[index] = value
+      positions.push(position++)
     }
-    if (batch.rows.length > 0) yield batch
+    yield { rows, positions }
   }
 }
