@@ -106,9 +106,14 @@ export function requireDeclared(schema: StructType, protocol: Protocol, before?:
 
 export const DEFAULT_PROTOCOL: Protocol = { minReaderVersion: 1, minWriterVersion: 2 }
 
-/** The lowest protocol that has all of `current` and allows this schema and configuration; `current` itself if it does. */
-export function protocolFor(schema: StructType, configuration: Configuration, current: Protocol): Protocol {
-  const missing = featuresUsed(schema, configuration).filter(
+/** The lowest protocol that has all of `current` and `asked`, and allows this schema and configuration. */
+export function protocolFor(
+  schema: StructType,
+  configuration: Configuration,
+  current: Protocol,
+  asked: readonly string[],
+): Protocol {
+  const missing = [...featuresUsed(schema, configuration), ...asked].filter(
     (name) => !supports(current, name) && !supports(current, `${name}-preview`),
   )
   if (missing.length === 0) return current

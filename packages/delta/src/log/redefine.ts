@@ -23,6 +23,9 @@ const HONOURED = new Map(Object.values(properties).map((read) => [read.key, read
 const PASSED_ON =
   /^delta\.(autoOptimize\.|dataSkippingStatsColumns$|isolationLevel$|setTransactionRetentionDuration$|checkpointRetentionDuration$|tuneFileSizesForRewrites$)/
 
+/** As in Spark, this asks for a feature of the protocol, and is not kept as a property. */
+const DOMAIN_METADATA = 'delta.feature.domainMetadata'
+
 /** JSON can spell half of a surrogate pair, but other engines then cannot read the log, nor can a checkpoint hold it. */
 function requireUnicode(...texts: (string | undefined)[]): void {
   const broken = texts.find((text) => text?.isWellFormed() === false)
@@ -54,6 +57,8 @@ export function redefine(
   location: string,
 ): TableDefinition {
   const configuration = { ...(change.configuration ?? current?.configuration) }
+  const asked = configuration[DOMAIN_METADATA] === 'supported' ? ['domainMetadata'] : []
+  if (asked.length > 0) delete configuration[DOMAIN_METADATA]
   checkProperties(configuration, current?.configuration ?? {})
   requireUnicode(change.name, change.description)
   const mode = properties.mappingMode(configuration)
@@ -91,7 +96,7 @@ export function redefine(
     partitionColumns,
     configuration,
   }
-  const protocol = protocolFor(schema, configuration, current?.protocol ?? DEFAULT_PROTOCOL)
+  const protocol = protocolFor(schema, configuration, current?.protocol ?? DEFAULT_PROTOCOL, asked)
   if (change.schema) requireDeclared(schema, protocol, current?.schema)
   return new TableDefinition(protocol, metadata, location)
 }

@@ -47,15 +47,22 @@ const NEW_TABLE_WITH_VECTORS = {
   'delta.deletedFileRetentionDuration': 'interval 1 day',
 }
 
+/**
+ * delta-rs 1.5 ignores deletion vectors when it compacts, which doubles rows and brings deleted ones back, and its full
+ * vacuum deletes live vectors. It refuses to write a table with this feature, which asks nothing of readers.
+ */
+const FENCE = { 'delta.feature.domainMetadata': 'supported' }
+
 /** The properties to set on a table with this configuration, or on a new one. None is ever turned off. */
 export function mirrorProperties(
   { deletionVectors, changeFeed }: MirrorSpec,
   configuration?: Readonly<Record<string, string>>,
 ): Record<string, string> {
-  const turnOn = (name: string) => (configuration?.[name]?.trim().toLowerCase() === 'true' ? {} : { [name]: 'true' })
+  const turnOn = (name: string, beside = {}) =>
+    configuration?.[name]?.trim().toLowerCase() === 'true' ? {} : { [name]: 'true', ...beside }
   return {
     ...(deletionVectors && configuration === undefined && NEW_TABLE_WITH_VECTORS),
-    ...(deletionVectors && turnOn('delta.enableDeletionVectors')),
+    ...(deletionVectors && turnOn('delta.enableDeletionVectors', FENCE)),
     ...(changeFeed && turnOn('delta.enableChangeDataFeed')),
   }
 }
