@@ -109,6 +109,17 @@ describe.skipIf(!haveDeltaRs())("a sink's vacuum", () => {
     await expectRows(rowsOf(numbered(5)))
   })
 
+  it('deletes nothing if the retention is raised while the files are listed', async () => {
+    const lake = await DeltaTable.create(tempFolder(), { schema })
+    const orphan = plant(lake.location, 8 * DAY)
+    aroundStorage('list', async function* (call, _location, folder) {
+      yield* call()
+      if (folder === '') await lake.setProperties({ 'delta.deletedFileRetentionDuration': '30 days' })
+    })
+    await expect(lake.vacuum()).rejects.toMatchObject({ code: 'CONFLICT' })
+    expect(existsSync(join(lake.location, orphan))).toBe(true)
+  })
+
   it('is done at the start of a process when it is due, and not again by the next', async () => {
     const { location, run, start } = rig(newStream(), { schema })
     await inThePast(9 * HOUR, location, () => run(numbered(3)))

@@ -59,7 +59,7 @@ describe.skipIf(!haveDeltaRs())('a mirror, beside a Map', () => {
           olderStores = current
         }),
       optimize,
-      // It writes no table that has deletion vectors.
+      // A mirror with deletion vectors keeps it out.
       'optimize in delta-rs': () => (vectors ? optimize() : askDeltaRs({ op: 'optimize', location })),
       switch: () =>
         restart(() => {

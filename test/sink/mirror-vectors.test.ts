@@ -1,7 +1,10 @@
-import { readdirSync } from 'node:fs'
+import { readdirSync, renameSync } from 'node:fs'
+import { join } from 'node:path'
+import { MillraceError } from '@millrace/core'
 import { DeltaTable } from 'millrace/delta'
-import { describe, expect, it } from 'vitest'
-import { haveDeltaRs } from '../support/delta-rs.ts'
+import { describe, expect, it, onTestFinished, vi } from 'vitest'
+import { KeyIndex } from '../../packages/sink/src/mirror/key-index.ts'
+import { askDeltaRs, haveDeltaRs } from '../support/delta-rs.ts'
 import { filesOf, holdMerge, mergesOf, settled } from './mirror-support.ts'
 import { changes, commitsOf, copyOf, mirrorOf, newTable, rig, upTo } from './support.ts'
 
@@ -93,6 +96,72 @@ describe.skipIf(!haveDeltaRs())('a mirror with deletion vectors', () => {
     await running.write([['k7']])
     await expectRows(mirrorOf([...records, ['k7']]))
     expect(warnings).toEqual([])
+  })
+
+  it('takes back a merge that was paused until a vacuum took its file', async () => {
+    const { location, running, records, release, expectRows, warnings } = await withHeldMerge()
+    vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 2 * 86_400_000, shouldAdvanceTime: true })
+    onTestFinished(() => vi.useRealTimers())
+    expect((await (await DeltaTable.open(location)).vacuum()).files).toHaveLength(1)
+    await release()
+    await expectRows(mirrorOf(records))
+    expect(warnings).toMatchObject([{ reason: expect.stringContaining('not safe from vacuum') }])
+    await running.write([['k7']])
+    await settled(running)
+    expect(running.counts().merges).toBe(1)
+  })
+
+  it('builds its index anew when a merge finds it damaged', async () => {
+    const { location, start, expectRows } = rig(onePartition(), options)
+    const running = await start()
+    const follow = vi.spyOn(KeyIndex.prototype, 'follow')
+    onTestFinished(() => follow.mockRestore())
+    await running.write(fill(1))
+    follow.mock.contexts[0].lists.get = () => {
+      throw new MillraceError('STORE_DAMAGED', 'A block fails its checksum.')
+    }
+    for (const id of upTo(16)) {
+      await running.write(fill(1, -1, id + 1))
+      await settled(running)
+    }
+    expect(await filesOf(location)).toHaveLength(1)
+    await expectRows(mirrorOf(fill(17)))
+  })
+
+  it('lets go of a partition that needs no merge, while it merges another', async () => {
+    const running = await rig(newTable(undefined, { partitions: 2 }), options).start()
+    const positions = await running.emit(fill(80))
+    await running.app.drain()
+    const first = fill(80).filter((_, at) => positions[at].partition === 0)
+    const second = fill(80).filter((_, at) => positions[at].partition === 1)
+    for (const record of first.slice(0, 14)) await running.write([record])
+    const follow = vi.spyOn(KeyIndex.prototype, 'follow')
+    onTestFinished(() => follow.mockRestore())
+    await running.write([first[14], second[0]])
+    await settled(running)
+    expect(running.counts().merges).toBe(1)
+    expect(follow.mock.lastCall[2]).toEqual([0])
+  })
+
+  it('names a live file that a merge cannot find', async () => {
+    const { location, start, warnings } = rig(onePartition(), options)
+    const running = await start()
+    for (const id of upTo(15)) await running.write(fill(1, -1, id))
+    const [{ path }] = await filesOf(location)
+    renameSync(join(location, path), join(location, 'moved'))
+    await running.write(fill(1, -1, 15))
+    await settled(running)
+    expect(warnings).toMatchObject([{ reason: expect.stringContaining(path) }])
+  })
+
+  it.each([true, false])('keeps delta-rs from damaging it (vectors from the start: %s)', async (deletionVectors) => {
+    const { location, run, expectRows } = rig(onePartition(), options)
+    await run(fill(2), { sink: { deletionVectors } })
+    await run(fill(1, 1))
+    for (const op of ['optimize', 'vacuum']) {
+      await expect(askDeltaRs({ op, location })).rejects.toThrow('Unsupported table features')
+    }
+    await expectRows(mirrorOf([...fill(2), ...fill(1, 1)]))
   })
 
   it('ends a short merge when the app stops, so that brief runs keep the files few too', async () => {

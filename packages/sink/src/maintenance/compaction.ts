@@ -6,7 +6,7 @@ import type { Chore, Visit } from './chore.ts'
 import { planCompaction } from './compaction-plan.ts'
 import { readNote, writeNote } from './notes.ts'
 import { givingWay } from './pace.ts'
-import { vacuumAgeMs } from './vacuum.ts'
+import { requireSafeFromVacuum } from './vacuum.ts'
 
 /** Of several sinks that append to one table, the one that has compacted this lately goes on doing it. */
 const LEASE_MS = 600_000
@@ -15,11 +15,11 @@ const LEASE_MS = 600_000
 export class Compaction implements Chore {
   readonly name = 'compaction'
   readonly #spec: CompactionSpec
-  readonly #graceMs: number
+  readonly #graceMs: number | undefined
   readonly #unreadable = new Set<string>()
   #plannedAt = 0
 
-  constructor(spec: CompactionSpec, graceMs = Number.POSITIVE_INFINITY) {
+  constructor(spec: CompactionSpec, graceMs: number | undefined) {
     this.#spec = spec
     this.#graceMs = graceMs
   }
@@ -63,9 +63,8 @@ export class Compaction implements Chore {
       // From the latest version, or the sink's commits would wait while those made meanwhile are read and checked.
       const latest = await log.update()
       signal.throwIfAborted()
-      // After a pause that long, another instance's vacuum may take the new files for a dead writer's.
-      const isFresh = Date.now() - startedAt < vacuumAgeMs(latest, this.#graceMs) / 2
-      if (!isFresh || !stillApplies(snapshot, latest, sources)) return false
+      if (!stillApplies(snapshot, latest, sources)) return false
+      requireSafeFromVacuum(startedAt, latest, this.#graceMs)
       transaction = new Transaction(log, latest).remove(sources, { dataChange: false }).add(merged)
       const metrics = { numAddedFiles: merged.length, numRemovedFiles: sources.length }
       await transaction.commit({ operation: 'OPTIMIZE', parameters: { auto: true }, metrics, maintain: false })

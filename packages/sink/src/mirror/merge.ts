@@ -41,6 +41,10 @@ export class Merge implements Writers {
     return this.#writers.reduce((rows, writer) => rows + writer.rowCount, 0)
   }
 
+  isOvertakenIn(snapshot: Snapshot | undefined): boolean {
+    return this.#groups.flat().some(({ add }) => !snapshot?.file(add.path))
+  }
+
   writer(partition: number | undefined, options: WriterOptions): DataWriter {
     const tags = partition === undefined ? undefined : { [PARTITION_TAG]: String(partition) }
     const writer = new DataWriter(this.#snapshot, { ...options, tags, dataChange: false })

@@ -1,6 +1,7 @@
-import { childController, ignore, messageOf } from '#core'
+import { childController, hasCode, ignore, messageOf } from '#core'
 import type { Snapshot } from '#delta/internal'
 import { isDeltaError, isLostRace } from '../errors.ts'
+import { requireSafeFromVacuum } from '../maintenance/vacuum.ts'
 import type { SinkParts } from '../mode.ts'
 import type { EditParts } from './edit.ts'
 import { planMerges } from './layout.ts'
@@ -13,16 +14,19 @@ const CLOSE_PATIENCE_MS = 2000
 
 export type InTurn = <T>(work: () => Promise<T>) => Promise<T>
 
-/** Has the index follow the snapshot for these partitions. */
-export type Follow = (snapshot: Snapshot, partitions: readonly number[], signal: AbortSignal) => Promise<EditParts>
+/** The mirror's index. Both methods are called in turn. */
+interface IndexKeeper {
+  follow(snapshot: Snapshot, partitions: readonly number[], signal: AbortSignal): Promise<EditParts>
+  destroy(): Promise<void>
+}
 
 interface Job {
   readonly merge: Merge
   readonly parts: EditParts
   readonly partitions: readonly number[]
   readonly life: AbortController
-  /** Whether the copies were made. */
-  readonly copied: Promise<boolean>
+  readonly startedAt: number
+  readonly copied: Promise<void>
 }
 
 /**
@@ -33,14 +37,14 @@ export class Merger {
   readonly counts = { merges: 0, rowsMerged: 0, merging: 0 }
   inTurn: InTurn = (work) => work()
   readonly #sink: SinkParts
-  readonly #follow: Follow
+  readonly #index: IndexKeeper
   /** The partitions that were written since they were last found to need no merge. */
   readonly #written = new Set<number>()
   #job: Job | undefined
 
-  constructor(sink: SinkParts, follow: Follow) {
+  constructor(sink: SinkParts, index: IndexKeeper) {
     this.#sink = sink
-    this.#follow = follow
+    this.#index = index
   }
 
   /** Called in turn, with an index that has followed the snapshot. */
@@ -63,38 +67,36 @@ export class Merger {
     const files = parts.index.places
       .files()
       .filter(({ partition }) => partition === undefined || written.has(partition))
-    const groups = parts.usesVectors ? firstGroups(planMerges(files)) : []
-    if (groups.length === 0) {
-      written.clear()
-      return
-    }
-    const merge = new Merge(snapshot, parts, groups)
+    const due = parts.usesVectors ? planMerges(files) : []
+    // One by one, or a busy instance would never let go of a partition that has moved to another.
+    const unmerged = new Set(due.flat().map(({ partition }) => partition))
+    for (const partition of written) if (!unmerged.has(partition)) written.delete(partition)
+    if (due.length === 0) return
+    const merge = new Merge(snapshot, parts, firstGroups(due))
     const life = childController()
-    const copied = merge.copy(life.signal).then(
-      () => true,
-      (error) => this.#giveUp(error, life.signal),
-    )
-    const job = { merge, parts, partitions: [...written], life, copied }
+    const job = { merge, parts, partitions: [...written], life, startedAt: Date.now(), copied: merge.copy(life.signal) }
     this.#job = job
     this.counts.merging = 1
     const endAndGoOn = async () => {
       const next = this.#job === job ? await this.#end(job) : undefined
       if (next) this.#start(next.snapshot, next.parts)
     }
-    copied.then(() => this.inTurn(endAndGoOn)).catch(ignore)
+    job.copied.finally(() => this.inTurn(endAndGoOn)).catch(ignore)
   }
 
   /** Never rejects. After a failure, the mirror's next commit brings the next try. */
   async #end(job: Job): Promise<{ snapshot: Snapshot; parts: EditParts } | undefined> {
-    const { merge, partitions, life, copied } = job
+    const { merge, partitions, life, startedAt, copied } = job
     const { spec, target } = this.#sink
     let mayBeCommitted = false
     try {
-      const latest = (await copied) ? await target.latest() : undefined
-      const parts = latest && (await this.#follow(latest, partitions, life.signal))
+      await copied
+      const latest = await target.latest()
+      const parts = latest && (await this.#index.follow(latest, partitions, life.signal))
       if (!latest || parts?.index !== job.parts.index || !parts.usesVectors) return undefined
       const transaction = target.transaction(latest, [])
       if (!(await merge.fill(transaction, latest))) return undefined
+      requireSafeFromVacuum(startedAt, latest, spec.maintenance.vacuum?.graceMs)
       const snapshot = await transaction
         .commit({ operation: 'OPTIMIZE', parameters: { sink: spec.name }, maintain: false })
         .finally(() => {
@@ -102,9 +104,11 @@ export class Merger {
         })
       this.counts.merges++
       this.counts.rowsMerged += merge.rowCount
-      return { snapshot, parts: await this.#follow(snapshot, partitions, life.signal) }
+      return { snapshot, parts: await this.#index.follow(snapshot, partitions, life.signal) }
     } catch (error) {
-      this.#giveUp(error, life.signal)
+      // Commits read no file's list, so only a merge may ever meet the damage.
+      if (hasCode(error, 'STORE_DAMAGED')) await this.#index.destroy().catch(ignore)
+      if (!life.signal.aborted) this.#report(error, merge)
       return undefined
     } finally {
       if (!mayBeCommitted) await merge.discard()
@@ -114,13 +118,12 @@ export class Merger {
     }
   }
 
-  #giveUp(error: unknown, signal: AbortSignal): false {
+  #report(error: unknown, merge: Merge): void {
+    const { spec, host, target } = this.#sink
     // Someone else's compaction was first, and has done the work.
-    if (signal.aborted || isLostRace(error) || isDeltaError(error, 'FILE_MISSING')) return false
-    const { spec, host } = this.#sink
+    if (isLostRace(error) || (isDeltaError(error, 'FILE_MISSING') && merge.isOvertakenIn(target.log?.snapshot))) return
     const fields = { sink: spec.name, reason: messageOf(error) }
     host.runtime.logger.warn(fields, "Merging the mirror's files failed, and is tried again after its next commit.")
-    return false
   }
 }
 

@@ -18,7 +18,10 @@ export class Mirror implements Mode {
 
   constructor(parts: SinkParts) {
     this.#parts = parts
-    this.#merger = new Merger(parts, (...view) => this.#withIndex(...view, async (followed) => followed))
+    this.#merger = new Merger(parts, {
+      follow: (...view) => this.#withIndex(...view, async (followed) => followed),
+      destroy: () => this.#destroyIndex(),
+    })
   }
 
   get counts(): Readonly<Record<string, number>> {

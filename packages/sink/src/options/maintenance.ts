@@ -58,6 +58,7 @@ export interface MaintenanceSpec {
 }
 
 const HOUR = 3_600_000
+export const DEFAULT_GRACE_MS = HOUR
 const switchOrSettings = rule('true, false or an object', (value) => typeof value === 'boolean' || isObject(value))
 
 export const maintenanceRules = { maintenance: switchOrSettings }
@@ -101,7 +102,7 @@ export function maintenanceSpecOf({ maintenance = true }: MaintenanceOptions): M
         'vacuum',
         given.vacuum,
         { intervalMs: duration, graceMs: duration },
-        { intervalMs: 6 * HOUR, graceMs: HOUR },
+        { intervalMs: 6 * HOUR, graceMs: DEFAULT_GRACE_MS },
       ),
     },
   }
