@@ -159,8 +159,9 @@ describe('coercions', () => {
 
   it("give back the numbers of Avro's times", () => {
     const v = ['1970-01-03', '1970-01-01T00:00:01.002Z', '1970-01-01T00:00:00.000003', '1970-01-01T00:00:00.000001004Z']
+    v.push('00:01:00.005', '23:59:59.999999')
     expect(coercer({ fromAvro: true })({ v }, declareSchema({ v: 'array<long>' }))).toEqual({
-      v: [2n, 1002n, 3n, 1004n],
+      v: [2n, 1002n, 3n, 1004n, 60_005n, 86_399_999_999n],
     })
   })
 })

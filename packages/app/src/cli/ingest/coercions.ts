@@ -9,7 +9,7 @@ import { copyOf } from './transforms/transforms.ts'
 type Coerce = (value: unknown) => unknown
 
 export interface CoercionOptions {
-  /** Avro's dates and timestamps come as text, and a table of kafka-delta-ingest's may hold their numbers. */
+  /** Avro's dates and times come as text, and a table of kafka-delta-ingest's may hold their numbers. */
   readonly fromAvro?: boolean
   /** Told of each field that has a value and no column. */
   readonly onUnknown?: ((path: string) => void) | undefined
@@ -19,6 +19,7 @@ const DAY_MICROS = 86_400_000_000n
 const YEAR_10000_MICROS = 253_402_300_800e6
 /** As Jackson and Protobuf's JSON write them, since JSON has no such numbers. */
 const NOT_FINITE = new Set<unknown>(['NaN', 'Infinity', '-Infinity'])
+const TIME_OF_DAY = /^\d\d:/
 const AVRO_TIME = /^\d{4}-\d\d-\d\d(?:T\d\d:\d\d:\d\d\.(\d{3}|\d{6}|\d{9})Z?)?$/
 
 /** Makes a function that brings a row's values to the forms that its columns take. It does not change the row. */
@@ -90,7 +91,8 @@ function toDate(value: unknown): unknown {
 
 /** The number that Avro holds: the text's fractional digits tell its unit. */
 function avroCount(value: unknown): bigint | undefined {
-  const [text, fraction] = (typeof value === 'string' && AVRO_TIME.exec(value)) || []
+  if (typeof value !== 'string') return undefined
+  const [text, fraction] = AVRO_TIME.exec(TIME_OF_DAY.test(value) ? `1970-01-01T${value}` : value) ?? []
   const time = text === undefined ? undefined : parseTimestamp(text)
   if (time === undefined) return undefined
   const micros = BigInt(time.micros)
