@@ -1,4 +1,4 @@
-import type { AddFile, Snapshot } from '#delta/internal'
+import { type AddFile, liveRowCount, type Snapshot } from '#delta/internal'
 import type { SinkSpec } from '../options/spec.ts'
 import { type Claim, claimsOn, type Marks } from './marks.ts'
 
@@ -80,7 +80,7 @@ const counted = new WeakMap<AddFile, number>()
 function liveRows(file: AddFile): number {
   let rows = counted.get(file)
   if (rows === undefined) {
-    rows = Number(JSON.parse(file.stats ?? '{}').numRecords ?? Number.NaN) - (file.deletionVector?.cardinality ?? 0)
+    rows = liveRowCount(file) ?? Number.NaN
     counted.set(file, rows)
   }
   return rows
