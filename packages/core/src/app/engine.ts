@@ -18,6 +18,7 @@ import { upTo } from '../util/numbers.ts'
 import type { WorkerPlan } from '../worker/partition-worker.ts'
 import { Runner } from '../worker/runner.ts'
 import type { DrainOptions } from './app.ts'
+import { type Clock, systemClock } from './clock.ts'
 import { drain } from './drain.ts'
 import type { Runtime } from './runtime.ts'
 import type { Settings } from './settings.ts'
@@ -44,6 +45,7 @@ export interface EngineOptions extends Pick<Runtime, 'announce' | 'fail'> {
   readonly needs: readonly TopicNeed[]
   readonly settings: Settings
   readonly logger: Logger
+  readonly clock?: Clock
   openBackend(): Promise<Backend>
 }
 
@@ -126,12 +128,13 @@ export class Engine {
   }
 
   #makeRuntime({ log, instanceId, openStore }: Backend, topics: ReadonlyMap<string, TopicFacts>): Runtime {
-    const { settings, logger, announce, fail } = this.#options
+    const { settings, logger, announce, fail, clock = systemClock } = this.#options
     const { signal } = this.#halt
     return {
       log,
       logger,
       settings,
+      clock,
       instanceId,
       openStore,
       signal,

@@ -20,6 +20,7 @@ import {
   type StopOptions,
   serviceHost,
 } from './app.ts'
+import type { Clock } from './clock.ts'
 import { type AppDescription, describeApp } from './description.ts'
 import { untilRule } from './drain.ts'
 import { type Backend, Engine } from './engine.ts'
@@ -37,6 +38,8 @@ const stopRules = { timeout: milliseconds(0), keepPlace: oneOf(true, false) }
 export interface AppConfig {
   readonly settings: Settings
   readonly logger: Logger
+  /** The system's, unless a test brings its own. */
+  readonly clock?: Clock
   openBackend(): Promise<Backend>
 }
 

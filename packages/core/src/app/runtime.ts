@@ -6,6 +6,7 @@ import type { OpenStore } from '../store/store.ts'
 import type { CacheBudget } from '../tables/cache.ts'
 import type { TableCopy } from '../tables/table-copy.ts'
 import type { TopicFacts } from '../topics/topic-use.ts'
+import type { Clock } from './clock.ts'
 import type { AppEvents } from './events.ts'
 import type { Settings } from './settings.ts'
 
@@ -14,6 +15,7 @@ export interface Runtime {
   readonly log: Log
   readonly logger: Logger
   readonly settings: Settings
+  readonly clock: Clock
   /** Stable across restarts on one data folder. */
   readonly instanceId: string
   readonly openStore: OpenStore
