@@ -10,6 +10,7 @@ export type ErrorCode =
   | 'ENCODE_FAILED'
   | 'DECODE_FAILED'
   | 'HANDLER_FAILED'
+  | 'BAD_TIMESTAMP'
   | 'NULL_KEY'
   | 'NULL_VALUE'
   | 'RECORD_TOO_LARGE'

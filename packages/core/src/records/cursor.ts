@@ -38,6 +38,22 @@ export class RecordCursor {
     return true
   }
 
+  /** A cursor that stays at the current record. */
+  snapshot(): RecordCursor {
+    const copy = new RecordCursor(this.fetched)
+    copy.bytes = this.bytes
+    copy.offset = this.offset
+    copy.timestamp = this.timestamp
+    copy.keyStart = this.keyStart
+    copy.keyLength = this.keyLength
+    copy.valueStart = this.valueStart
+    copy.valueLength = this.valueLength
+    copy.headersStart = this.headersStart
+    copy.recordEnd = this.recordEnd
+    copy.#batch = this.#batch
+    return copy
+  }
+
   /** Whether the producer or the broker set the timestamp. */
   get timestampType(): 'create' | 'logAppend' {
     return this.#batch?.appendTime === undefined ? 'create' : 'logAppend'

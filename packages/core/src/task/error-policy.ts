@@ -14,7 +14,7 @@ import { Effects } from './record-context.ts'
 
 /** Since start. Work that a rebalance made the group do again is counted again. */
 export type GroupCounts = Record<
-  'processed' | 'retried' | 'skipped' | 'deadLetters' | 'nullKeys' | 'nullValues' | 'commits',
+  'processed' | 'retried' | 'skipped' | 'deadLetters' | 'nullKeys' | 'nullValues' | 'late' | 'commits',
   number
 >
 
