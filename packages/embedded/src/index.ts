@@ -1,1 +1,2 @@
 export { type EmbeddedOptions, embeddedLog } from './log.ts'
+export { sharedMemoryLog } from './memory.ts'

@@ -30,6 +30,8 @@ export interface EmbeddedOptions extends Partial<DiskOptions> {
 }
 
 interface Opened extends Core {
+  /** Whether a fetch waits until records arrive, instead of coming back empty after a second. */
+  readonly patient?: boolean
   close(): Promise<void>
 }
 
@@ -46,7 +48,7 @@ async function openInMemory(): Promise<Opened> {
   return { state, committer, close: () => committer.settled() }
 }
 
-class EmbeddedLog implements Log {
+export class EmbeddedLog implements Log {
   readonly #open: () => Promise<Opened>
   readonly #life = new Lifetime('embedded log')
   readonly #members = new Map<string, string>()
@@ -146,7 +148,8 @@ class EmbeddedLog implements Log {
   }
 
   reader({ maxBytes }: ReaderOptions): Reader {
-    return new EmbeddedReader(this.#core().state, new Lifetime('reader', this.#life), maxBytes)
+    const { state, patient = false } = this.#core()
+    return new EmbeddedReader(state, new Lifetime('reader', this.#life), { maxBytes, patient })
   }
 
   producer(): Producer {
@@ -173,7 +176,7 @@ class EmbeddedLog implements Log {
     return new EmbeddedMembership(this.#core(), new Lifetime('membership', this.#life), request, this.#members)
   }
 
-  #core(signal?: AbortSignal): Core {
+  #core(signal?: AbortSignal): Opened {
     this.#life.check(signal)
     if (this.#opened) return this.#opened
     throw new MillraceError('INVALID_STATE', 'The embedded log is not connected yet.')

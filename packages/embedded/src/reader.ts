@@ -9,12 +9,14 @@ export class EmbeddedReader implements Reader {
   readonly #state: LogState
   readonly #life: Lifetime
   readonly #maxBytes: number
+  readonly #patient: boolean
   #reading: Promise<unknown> = Promise.resolve()
 
-  constructor(state: LogState, life: Lifetime, maxBytes: number) {
+  constructor(state: LogState, life: Lifetime, { maxBytes, patient }: { maxBytes: number; patient: boolean }) {
     this.#state = state
     this.#life = life
     this.#maxBytes = maxBytes
+    this.#patient = patient
   }
 
   async fetch(request: FetchRequest, signal: AbortSignal): Promise<Fetched> {
@@ -53,7 +55,7 @@ export class EmbeddedReader implements Reader {
     const woken = new Promise<void>((resolve) => {
       wake = resolve
     })
-    const timer = setTimeout(wake, LONG_POLL_MS)
+    const timer = this.#patient ? undefined : setTimeout(wake, LONG_POLL_MS)
     watchers.add(wake)
     try {
       await this.#life.during(woken, signal)

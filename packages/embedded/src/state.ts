@@ -1,5 +1,5 @@
-import { MillraceError, type NotedPosition, type TopicPartition } from '#core'
-import type { Change, TopicDescription } from './change.ts'
+import { type Fetched, MillraceError, type NotedPosition, type TopicPartition } from '#core'
+import type { Append, Change, TopicDescription } from './change.ts'
 import { Partition } from './partition.ts'
 import { policyOf } from './settings.ts'
 
@@ -15,6 +15,11 @@ export class LogState {
   readonly topics = new Map<string, Topic>()
   /** By group, then by `partitionKey`. */
   readonly offsets = new Map<string, Map<string, NotedPosition>>()
+  readonly #onAppend: ((fetched: Fetched) => void) | undefined
+
+  constructor(onAppend?: (fetched: Fetched) => void) {
+    this.#onAppend = onAppend
+  }
 
   topic(topic: string): Topic {
     const found = this.topics.get(topic)
@@ -45,6 +50,17 @@ export class LogState {
       this.offsets.set(commit.group, offsets)
     }
     for (const position of trims) this.partition(position).trim(position.offset)
-    return appends.map((append) => this.partition(append).append(append))
+    return appends.map((append) => this.#append(append))
+  }
+
+  #append(append: Append): number {
+    const target = this.partition(append)
+    const offset = target.append(append)
+    if (this.#onAppend && target.end > offset) {
+      const { topic, partition, end, tail } = target
+      const bytes = append.records.length
+      this.#onAppend({ topic, partition, offset, batches: tail.slice(-1), nextOffset: end, highWatermark: end, bytes })
+    }
+    return offset
   }
 }

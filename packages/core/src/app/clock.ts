@@ -1,4 +1,4 @@
-import { clearTimeout, setTimeout } from 'node:timers'
+import { clearInterval, clearTimeout, setInterval, setTimeout } from 'node:timers'
 import { abortable } from '../util/async.ts'
 
 export type CancelTimer = () => void
@@ -13,6 +13,8 @@ export interface Clock {
   timeout(ms: number, callback: () => void): CancelTimer
   /** Ends a wait that holds work up, as before a retry. A test's clock cuts it short, and leaves `now()` as it is. */
   pause(ms: number, callback: () => void): CancelTimer
+  /** Repeats upkeep that no handler can notice. A test's clock leaves it out, and so holds no timer open. */
+  upkeep(intervalMs: number, callback: () => void): CancelTimer
 }
 
 /** Node's timers notice neither a date that is set nor a machine that was suspended, so a long wait looks again. */
@@ -36,6 +38,10 @@ export const systemClock: Clock = {
   },
   timeout: after,
   pause: after,
+  upkeep(intervalMs, callback) {
+    const timer = setInterval(callback, intervalMs)
+    return () => clearInterval(timer)
+  },
 }
 
 /** `clock.pause` as a promise, which rejects when the signal aborts. */

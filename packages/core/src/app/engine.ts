@@ -13,7 +13,7 @@ import type { TopicNeed } from '../topics/needs.ts'
 import { provisionTopics } from '../topics/provision.ts'
 import type { TopicFacts } from '../topics/topic-use.ts'
 import { checkTopicsUnchanged } from '../topics/watch.ts'
-import { abortable, childController, delay } from '../util/async.ts'
+import { abortable, childController, coalesce } from '../util/async.ts'
 import { upTo } from '../util/numbers.ts'
 import type { WorkerPlan } from '../worker/partition-worker.ts'
 import { Runner } from '../worker/runner.ts'
@@ -78,7 +78,7 @@ export class Engine {
       needs.flatMap((need) => need.uses),
       signal,
     )
-    this.#watchTopics(runtime).catch(runtime.fail)
+    this.#watchTopics(runtime)
 
     if (parts.emitters.length > 0) {
       const producer = log.producer({ compression: settings.compression })
@@ -165,11 +165,10 @@ export class Engine {
     }
   }
 
-  async #watchTopics(runtime: Runtime): Promise<never> {
-    for (;;) {
-      await delay(runtime.settings.housekeepingIntervalMs, runtime.signal)
-      await checkTopicsUnchanged(runtime, this.#options.needs, runtime.signal)
-    }
+  #watchTopics(runtime: Runtime): void {
+    const { clock, settings, signal, fail } = runtime
+    const check = coalesce(() => checkTopicsUnchanged(runtime, this.#options.needs, signal).catch(fail))
+    signal.addEventListener('abort', clock.upkeep(settings.housekeepingIntervalMs, check))
   }
 }
 

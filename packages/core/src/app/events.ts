@@ -24,8 +24,15 @@ export interface RebuildEvent extends Pick<RestoreEvent, 'table' | 'group' | 'pa
 
 export interface AssignmentEvent {
   readonly group: string
+  /** All that this instance has after the change. */
   readonly partitions: readonly number[]
   readonly standbys: readonly number[]
+  /** None of their handlers has run yet, and their state may still be restoring. */
+  readonly gained?: readonly number[]
+  /** Their work is committed, and no other instance has them yet. */
+  readonly revoked?: readonly number[]
+  /** Their uncommitted work is dropped, and another instance may have them already. */
+  readonly lost?: readonly number[]
 }
 
 export interface RecordErrorEvent {

@@ -1,4 +1,5 @@
 import { clearImmediate, setImmediate } from 'node:timers'
+import { ignore } from '../util/async.ts'
 import type { CancelTimer, Clock } from './clock.ts'
 
 interface Alarm {
@@ -40,6 +41,10 @@ export class ManualClock implements Clock {
   pause(_ms: number, callback: () => void): CancelTimer {
     const turn = setImmediate(callback)
     return () => clearImmediate(turn)
+  }
+
+  upkeep(): CancelTimer {
+    return ignore
   }
 
   /** Sets the time, and calls back in order what is then due. It does not wait for the work that this begins. */

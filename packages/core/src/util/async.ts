@@ -1,4 +1,6 @@
 import { setMaxListeners } from 'node:events'
+// Not the globals, which a test runner's fake timers replace.
+import { clearTimeout, setTimeout } from 'node:timers'
 
 export interface Deferred<T> {
   readonly promise: Promise<T>

@@ -1,0 +1,43 @@
+import type { AssignmentEvent } from './events.ts'
+import type { Runtime } from './runtime.ts'
+
+type Change = Partial<Pick<AssignmentEvent, 'gained' | 'revoked' | 'lost'>>
+
+/** Tells the app's listeners of each change in one group's partitions. Whatever is gained is later revoked or lost. */
+export class AssignmentReporter {
+  readonly #runtime: Runtime
+  readonly #group: string
+  #partitions: readonly number[] = []
+  #standbys: readonly number[] | undefined
+
+  constructor(runtime: Runtime, group: string) {
+    this.#runtime = runtime
+    this.#group = group
+  }
+
+  /** Called before any record of a new partition is handled. */
+  assigned(partitions: readonly number[], standbys: readonly number[]): void {
+    const gained = partitions.filter((partition) => !this.#partitions.includes(partition))
+    if (gained.length === 0 && this.#standbys?.join() === standbys.join()) return
+    this.#partitions = partitions
+    this.#standbys = standbys
+    this.#report({ gained })
+  }
+
+  /** Called once nothing more is written for the partitions, and before the group hears that they are free. */
+  released(partitions: readonly number[], committed: boolean): void {
+    const gone = this.#partitions.filter((partition) => partitions.includes(partition))
+    this.#partitions = this.#partitions.filter((partition) => !gone.includes(partition))
+    this.#report(committed ? { revoked: gone } : { lost: gone })
+  }
+
+  #report({ gained = [], revoked = [], lost = [] }: Change): void {
+    const group = this.#group
+    // Copies, so that a listener cannot change the orders that the runner follows.
+    const partitions = [...this.#partitions]
+    const standbys = [...(this.#standbys ?? [])]
+    const event = { group, partitions, standbys, gained, revoked, lost }
+    this.#runtime.logger.info(event, `${group} has partitions [${partitions}] and standbys [${standbys}]`)
+    this.#runtime.announce('assignment', event)
+  }
+}
