@@ -1,3 +1,4 @@
+import { crc32 } from 'node:zlib'
 import fc from 'fast-check'
 import { Partitioners } from 'kafkajs'
 import { expect, test } from 'vitest'
@@ -28,6 +29,13 @@ test("murmur2 agrees with kafkajs's Java-compatible partitioner", () => {
     expect(place('murmur2', key, count)).toBe(
       theirs({ topic: 't', partitionMetadata, message: { key: Buffer.from(key) } }),
     )
+  })
+  fc.assert(property, { seed: 1, numRuns: 1000 })
+})
+
+test("crc32 agrees with zlib's", () => {
+  const property = fc.property(fc.uint8Array({ maxLength: 40 }), fc.integer({ min: 1, max: 100 }), (key, count) => {
+    expect(place('crc32', key, count)).toBe(crc32(key) % count)
   })
   fc.assert(property, { seed: 1, numRuns: 1000 })
 })
