@@ -17,15 +17,20 @@ export type {
   Partitioner,
   Position,
   RangeOptions,
+  RecordInfo,
+  RunInfo,
   Sink,
   StopOptions,
   Stream,
   Table,
+  TimeOptions,
+  TimestampExtractor,
   TopicOptions,
   ValueOf,
   View,
   ViewChange,
   ViewEntry,
+  Wrap,
 } from '#core'
 export { codec, group, MillraceError, stream, table } from '#core'
 export { type AppOptions, createApp } from './create-app.ts'

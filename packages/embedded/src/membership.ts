@@ -39,7 +39,7 @@ export class EmbeddedLease implements Lease {
     await this.#core.committer.commit({ commit: this.checkedCommit(offsets) })
   }
 
-  checkedCommit(offsets: readonly NotedPosition[]): Change['commit'] {
+  checkedCommit(offsets: readonly NotedPosition[]): NonNullable<Change['commit']> {
     const group = this.#group
     if (this.lost) {
       throw new MillraceError('COMMIT_INTERRUPTED', `This instance is no longer a member of group ${group}.`, { group })

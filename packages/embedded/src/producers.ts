@@ -1,6 +1,13 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import { MillraceError, type OutgoingBatch, type Producer, type Transaction, type TransactionalProducer } from '#core'
-import type { Append } from './change.ts'
+import {
+  MillraceError,
+  notedOffsets,
+  type OutgoingBatch,
+  type Producer,
+  type Transaction,
+  type TransactionalProducer,
+} from '#core'
+import { type Append, barePositions } from './change.ts'
 import type { Committer } from './committer.ts'
 import type { Lifetime } from './lifetime.ts'
 import type { EmbeddedLease } from './membership.ts'
@@ -75,13 +82,15 @@ export class EmbeddedTransactionalProducer implements TransactionalProducer {
     this.#life = life
   }
 
-  async commit({ batches, offsets, lease }: Transaction): Promise<number[]> {
+  async commit(transaction: Transaction): Promise<number[]> {
+    const { batches, offsets, lease } = transaction
     this.#life.check()
     if (this.#spent) throw new MillraceError('COMMIT_INTERRUPTED', `The transaction was aborted: ${this.#spent}.`)
     try {
-      const commit = (lease as EmbeddedLease).checkedCommit(offsets)
+      const { group } = (lease as EmbeddedLease).checkedCommit(offsets)
       const appends = batches.map((batch) => checkedAppend(this.#core.state, batch))
-      return await this.#life.during(this.#core.committer.commit({ appends, commit }))
+      const offsetsFor = (bases: readonly number[]) => ({ group, offsets: barePositions(notedOffsets(transaction, bases)) })
+      return await this.#life.during(this.#core.committer.commit({ appends }, offsetsFor))
     } catch (error) {
       this.#spent ??= 'an earlier one of its producer failed'
       throw error

@@ -68,10 +68,7 @@ export interface Log {
   ): Promise<(number | undefined)[]>
   /** The first offset whose record is stamped at or after `time`; `undefined` where there is none. */
   offsetsAt(time: number, partitions: readonly TopicPartition[], signal?: AbortSignal): Promise<(number | undefined)[]>
-  /**
-   * The notes beside stable offsets; empty where there is none. Those from `Transaction.notes` guard against faults of
-   * replication and against deleted topics, so a log that has neither need not keep them.
-   */
+  /** The notes beside stable offsets; empty where there is none. */
   commitNotes(group: string, partitions: readonly TopicPartition[], signal?: AbortSignal): Promise<string[]>
   /** Deletes the records below each position. */
   trim(positions: readonly Position[], signal?: AbortSignal): Promise<void>
