@@ -32,5 +32,5 @@ export type {
   ViewEntry,
   Wrap,
 } from '#core'
-export { codec, group, MillraceError, stream, table } from '#core'
+export { codec, goka, group, MillraceError, stream, table } from '#core'
 export { type AppOptions, createApp } from './create-app.ts'

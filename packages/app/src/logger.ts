@@ -1,14 +1,11 @@
 import { createRequire } from 'node:module'
-import { isObject, type Logger, rule, silentLogger } from '#core'
+import { aLoggerObject, type Logger, logLevels, rule, silentLogger } from '#core'
 
-const METHODS = ['debug', 'info', 'warn', 'error'] as const
-export type LogLevel = (typeof METHODS)[number] | 'silent'
+export type LogLevel = (typeof logLevels)[number] | 'silent'
 
 export const aLogger = rule(
-  `a logger with the methods ${METHODS.join(', ')}; or one of those names; or "silent"`,
-  (value) =>
-    [...METHODS, 'silent'].includes(value as string) ||
-    (isObject(value) && METHODS.every((method) => typeof value[method] === 'function')),
+  `${aLoggerObject.expected}; or one of those names; or "silent"`,
+  (value) => [...logLevels, 'silent'].includes(value as string) || aLoggerObject.test(value),
 )
 
 export function chooseLogger(choice: Logger | LogLevel = 'info'): Logger {

@@ -1,3 +1,5 @@
+import { isObject, rule } from './util/options.ts'
+
 export type LogFields = Readonly<Record<string, unknown>>
 
 /** Fields first, as pino takes them, so a pino logger fits unchanged. */
@@ -7,6 +9,13 @@ export interface Logger {
   warn(fields: LogFields, message: string): void
   error(fields: LogFields, message: string): void
 }
+
+export const logLevels = ['debug', 'info', 'warn', 'error'] as const
+
+export const aLoggerObject = rule(
+  `a logger with the methods ${logLevels.join(', ')}`,
+  (value) => isObject(value) && logLevels.every((level) => typeof value[level] === 'function'),
+)
 
 const ignore = (): void => {}
 

@@ -49,19 +49,21 @@ export interface AppEvents {
   sinkError: SinkErrorEvent
 }
 
+export const eventNames = [
+  'restore',
+  'rebuild',
+  'assignment',
+  'recordError',
+  'sinkCommit',
+  'sinkError',
+] as const satisfies readonly (keyof AppEvents)[]
+
 type Listeners = { [Name in keyof AppEvents]: Set<{ readonly listener: (event: AppEvents[Name]) => unknown }> }
 
 /** Unlike an EventEmitter, it keeps a listener's failure away from the engine that announces. */
 export class EventHub {
   readonly #logger: Logger
-  readonly #listeners: Listeners = {
-    restore: new Set(),
-    rebuild: new Set(),
-    assignment: new Set(),
-    recordError: new Set(),
-    sinkCommit: new Set(),
-    sinkError: new Set(),
-  }
+  readonly #listeners = Object.fromEntries(eventNames.map((name) => [name, new Set()])) as Listeners
 
   constructor(logger: Logger) {
     this.#logger = logger
@@ -69,7 +71,7 @@ export class EventHub {
 
   on<Name extends keyof AppEvents>(name: Name, listener: (event: AppEvents[Name]) => unknown): () => void {
     if (!Object.hasOwn(this.#listeners, name) || typeof listener !== 'function') {
-      const names = Object.keys(this.#listeners).join(', ')
+      const names = eventNames.join(', ')
       const given = `${preview(name)} and ${preview(listener)}`
       throw new MillraceError('INVALID_ARGUMENT', `app.on() takes one of ${names} and a function, not ${given}.`)
     }
