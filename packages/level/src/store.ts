@@ -1,4 +1,4 @@
-import { diskError, type KeyRange, type Keyspace, MillraceError, preview, type Store, type StoreBatch } from '#core'
+import { checkKeyspaceName, diskError, type KeyRange, type Keyspace, type Store, type StoreBatch } from '#core'
 import type { Bounds, Database } from './database.ts'
 import { deleteStore } from './folder.ts'
 
@@ -10,9 +10,7 @@ export class LevelStore implements Store {
   }
 
   keyspace(name: string): Keyspace {
-    if (name === '' || name.includes('\0')) {
-      throw new MillraceError('INVALID_ARGUMENT', `${preview(name)} cannot name a keyspace: it is empty or holds NUL.`)
-    }
+    checkKeyspaceName(name)
     return new LevelKeyspace(this.#database, name)
   }
 

@@ -3,11 +3,13 @@ import { hasCode, messageOf } from '../errors.ts'
 import type { Fetched } from '../log/reader.ts'
 import type { Logger } from '../logger.ts'
 import { RecordCursor } from '../records/cursor.ts'
+import { FIRST_VERSION, untag, versionAt } from '../tables/stored-value.ts'
+import { codecOf } from '../tables/versions.ts'
 import type { TopicUse } from '../topics/topic-use.ts'
 import { abortable, backoffMs, delay } from '../util/async.ts'
 import type { Codec, PrepareRequest, PrepareResult } from './codec.ts'
 
-/** What a topic's codecs must have loaded to decode some bytes. */
+/** What a topic's codecs must have loaded to decode some bytes. See `valueNeed` for those of a table's values. */
 export type Needs = Readonly<Record<'key' | 'value', readonly string[]>>
 
 export const NO_NEEDS: Needs = { key: [], value: [] }
@@ -15,15 +17,42 @@ const PARTS = ['key', 'value'] as const
 const MAX_MISSING_KEPT = 32
 const WRITING_ROLES: readonly TopicUse['role'][] = ['write', 'changelog', 'loop']
 
-export const hasNeeds = ({ key, value }: AnyTopic): boolean => key.needs !== undefined || value.needs !== undefined
+type Part = (typeof PARTS)[number]
 
-export function needsOf(definition: AnyTopic, key: Buffer | null, value: Buffer | null): Needs {
-  return { key: needOf(definition.key, key), value: needOf(definition.value, value) }
+const oldCodecs = (definition: AnyTopic) => (definition.kind === 'table' ? Object.values(definition.oldCodecs) : [])
+
+export function hasNeeds(definition: AnyTopic): boolean {
+  if (definition.key.needs || definition.value.needs) return true
+  return definition.kind === 'table' && definition.version > FIRST_VERSION && oldCodecs(definition).some(({ needs }) => needs)
 }
 
-function needOf(codec: Codec<unknown>, bytes: Buffer | null): string[] {
+export function needsOf(definition: AnyTopic, key: Buffer | null, value: Buffer | null): Needs {
+  const version = definition.kind === 'table' ? definition.version : FIRST_VERSION
+  return { key: needOf(definition.key, key), value: valueNeed(definition, version, value) }
+}
+
+/** For a value as the store has it, which may be of any version. */
+export function needsOfStored(definition: AnyTopic, key: Buffer | null, stored: Buffer | null): Needs {
+  const entry = stored && untag(stored)
+  return { key: needOf(definition.key, key), value: entry ? valueNeed(definition, entry.version, entry.value) : [] }
+}
+
+/** Versions may have different codecs, so a need of any but the first comes after its version and a NUL. */
+function valueNeed(definition: AnyTopic, version: number, bytes: Buffer | null): string[] {
+  const needs = needOf(codecOf(definition, version), bytes)
+  return version === FIRST_VERSION ? needs : needs.map((need) => `${version}\0${need}`)
+}
+
+/** The codec that a need is for, if the definition has it, and the need as that codec named it. */
+function askerOf(definition: AnyTopic, part: Part, noted: string): { codec: Codec<unknown> | undefined; need: string } {
+  if (part === 'key') return { codec: definition.key, need: noted }
+  const [, version = FIRST_VERSION, need = noted] = /^(\d+)\0(.*)$/s.exec(noted) ?? []
+  return { codec: codecOf(definition, Number(version)), need }
+}
+
+function needOf(codec: Codec<unknown> | undefined, bytes: Buffer | null): string[] {
   try {
-    const need = bytes === null ? undefined : codec.needs?.(bytes)
+    const need = bytes === null ? undefined : codec?.needs?.(bytes)
     return need === undefined ? [] : [need]
   } catch {
     // Malformed bytes fail again in `decode`, where the error policy can name the record.
@@ -42,7 +71,8 @@ export function needsOfFetched(definition: AnyTopic, fetched: Fetched): Needs {
   const values = new Set<string>()
   for (const cursor = new RecordCursor(fetched); cursor.next(); ) {
     if (definition.key.needs) for (const need of needOf(definition.key, cursor.key())) keys.add(need)
-    if (definition.value.needs) for (const need of needOf(definition.value, cursor.value())) values.add(need)
+    const version = definition.kind === 'table' ? versionAt(cursor) : FIRST_VERSION
+    for (const need of valueNeed(definition, version, cursor.value())) values.add(need)
   }
   return { key: [...keys], value: [...values] }
 }
@@ -62,30 +92,39 @@ export class Preparer {
     for (const definition of new Set(uses.map((use) => use.definition))) {
       const request = { topic: definition.name, needs: [], writes: written.has(definition), signal }
       for (const part of PARTS) await this.#prepare(definition[part], { ...request, part })
+      for (const codec of oldCodecs(definition)) await this.#prepare(codec, { ...request, part: 'value', writes: false })
     }
   }
 
   async meet(definition: AnyTopic, needs: Needs, signal: AbortSignal): Promise<void> {
     for (const part of PARTS) {
-      const codec = definition[part]
-      const met = this.#met.get(codec) ?? new Set()
-      const unmet = needs[part].filter((need) => !met.has(need))
-      if (unmet.length === 0) continue
-      this.#met.set(codec, met)
-      const result = await this.#prepare(codec, { topic: definition.name, part, needs: unmet, writes: false, signal })
-      const missing = new Set(result?.missing)
-      for (const need of unmet) if (!missing.has(need)) met.add(need)
+      const unmet = needs[part].filter((need) => !this.#isMet(definition, part, need))
+      const askers = unmet.map((need) => askerOf(definition, part, need))
+      for (const codec of new Set(askers.flatMap((asker) => asker.codec ?? []))) {
+        const own = [...new Set(askers.filter((asker) => asker.codec === codec).map((asker) => asker.need))]
+        const met = this.#met.get(codec) ?? new Set()
+        this.#met.set(codec, met)
+        const result = await this.#prepare(codec, { topic: definition.name, part, needs: own, writes: false, signal })
+        const missing = new Set(result?.missing)
+        for (const need of own) if (!missing.has(need)) met.add(need)
+      }
     }
   }
 
   /** The needs to store: those met, and the last few that were missing. Those may yet appear, but garbage has no end. */
   worthKeeping(definition: AnyTopic, needs: Needs): Needs {
-    const keep = (part: (typeof PARTS)[number]) => {
-      const missing = needs[part].filter((need) => !this.#met.get(definition[part])?.has(need))
+    const keep = (part: Part) => {
+      const missing = needs[part].filter((need) => !this.#isMet(definition, part, need))
       const dropped = new Set(missing.slice(0, -MAX_MISSING_KEPT))
       return needs[part].filter((need) => !dropped.has(need))
     }
     return { key: keep('key'), value: keep('value') }
+  }
+
+  /** A need of a version that the definition lacks counts as met: it is kept for the app that has it. */
+  #isMet(definition: AnyTopic, part: Part, noted: string): boolean {
+    const { codec, need } = askerOf(definition, part, noted)
+    return codec === undefined || this.#met.get(codec)?.has(need) === true
   }
 
   async #prepare(codec: Codec<unknown>, request: PrepareRequest): Promise<PrepareResult | undefined> {

@@ -16,11 +16,12 @@ export class ValueFormat<V> {
   readonly #topic: string
   readonly #text: Shortcuts<V>['text']
 
-  constructor(topic: string, codec: Codec<V>) {
+  /** Without `asText`, values are packed as bytes even if they are text. */
+  constructor(topic: string, codec: Codec<V>, asText = true) {
     this.codec = codec
     this.nullable = codec.nullable === true
     this.#topic = topic
-    this.#text = shortcutsOf(codec).text
+    this.#text = asText ? shortcutsOf(codec).text : undefined
   }
 
   encode(value: V): Encoded | null {

@@ -2,9 +2,11 @@ import { type Codec, isCodec } from '../codecs/codec.ts'
 import { string } from '../codecs/primitives.ts'
 import { MillraceError } from '../errors.ts'
 import type { TopicSettings } from '../log/log.ts'
-import { checkOptions, isObject, rule, wholeNumber } from '../util/options.ts'
+import { checkOptions, isObject, type Rule, rule, wholeNumber } from '../util/options.ts'
 import { preview } from '../util/preview.ts'
 import { isPartitioner, type Partitioner } from './partitioners.ts'
+import { type StateOptions, type StateSettings, stateRules, stateSettings } from './table-options.ts'
+import { aFunction, type TimestampExtractor } from './time.ts'
 
 export interface TopicOptions<K = string> {
   /** Checked against a topic that exists. A new one defaults to its co-partitioned topics' count, then the app's. */
@@ -19,6 +21,13 @@ export interface TopicOptions<K = string> {
   readonly settings?: Readonly<Record<string, string | number | boolean>>
 }
 
+export interface StreamOptions<V = unknown, K = string> extends TopicOptions<K> {
+  /** Gives a record's event time. Default: its Kafka timestamp. */
+  readonly timestamp?: TimestampExtractor<NoInfer<V>, NoInfer<K>>
+}
+
+export interface TableOptions<V = unknown, K = string> extends TopicOptions<K>, StateOptions<NoInfer<V>, NoInfer<K>> {}
+
 interface Definition<Kind, V, K, Name extends string> {
   readonly kind: Kind
   readonly name: Name
@@ -28,6 +37,8 @@ interface Definition<Kind, V, K, Name extends string> {
   readonly partitioner: Partitioner
   readonly replicas: number | undefined
   readonly settings: TopicSettings
+  /** Only a stream can have one. */
+  readonly timestamp: TimestampExtractor | undefined
 }
 
 /** A topic of events. */
@@ -35,7 +46,9 @@ export interface Stream<V = unknown, K = string, Name extends string = string>
   extends Definition<'stream', V, K, Name> {}
 
 /** A compacted topic that holds the latest value of each key. */
-export interface Table<V = unknown, K = string, Name extends string = string> extends Definition<'table', V, K, Name> {}
+export interface Table<V = unknown, K = string, Name extends string = string>
+  extends Definition<'table', V, K, Name>,
+    StateSettings {}
 
 export type AnyStream = Stream<unknown, unknown>
 export type AnyTable = Table<unknown, unknown>
@@ -46,17 +59,19 @@ export type KeyOf<T> = T extends { readonly key: Codec<infer K> } ? K : never
 export function stream<Name extends string, V, K = string>(
   name: Name,
   value: Codec<V>,
-  options: TopicOptions<K> = {},
+  options: StreamOptions<V, K> = {},
 ): Stream<V, NoInfer<K>, NoInfer<Name>> {
-  return define('stream', name, value, options)
+  const common = define('stream', name, value, options, { timestamp: aFunction })
+  return Object.freeze({ ...common, timestamp: options.timestamp as TimestampExtractor | undefined })
 }
 
 export function table<Name extends string, V, K = string>(
   name: Name,
   value: Codec<V>,
-  options: TopicOptions<K> = {},
+  options: TableOptions<V, K> = {},
 ): Table<V, NoInfer<K>, NoInfer<Name>> {
-  return define('table', name, value, options)
+  const common = define('table', name, value, options, stateRules)
+  return Object.freeze({ ...common, ...stateSettings(name, options) })
 }
 
 export const isStream = (value: unknown): value is AnyStream => isObject(value) && value.kind === 'stream'
@@ -92,18 +107,19 @@ function define<Kind extends 'stream' | 'table', V, K, Name extends string>(
   name: Name,
   value: Codec<V>,
   options: TopicOptions<K>,
+  ownRules: Readonly<Record<string, Rule>>,
 ): Definition<Kind, V, K, Name> {
   checkName(kind, name)
   const where = `${kind} ${name}`
   if (!isCodec(value)) {
     throw new MillraceError('INVALID_DEFINITION', `${where}: expected ${aCodec.expected}, but got ${preview(value)}.`)
   }
-  checkOptions(where, options, topicRules, 'INVALID_DEFINITION')
+  checkOptions(where, options, { ...topicRules, ...ownRules }, 'INVALID_DEFINITION')
   if (kind === 'table' && options.key?.nullable) {
     throw new MillraceError('INVALID_DEFINITION', `${where}: every entry has a key, so its codec cannot be nullable.`)
   }
   const settings = Object.entries(options.settings ?? {}).map(([setting, given]) => [setting, String(given)])
-  return Object.freeze({
+  return {
     kind,
     name,
     value,
@@ -112,5 +128,6 @@ function define<Kind extends 'stream' | 'table', V, K, Name extends string>(
     partitioner: options.partitioner ?? 'murmur2',
     replicas: options.replicas,
     settings: Object.freeze(Object.fromEntries(settings)),
-  })
+    timestamp: undefined,
+  }
 }

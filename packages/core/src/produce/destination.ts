@@ -5,7 +5,8 @@ import { type Place, placeWith } from '../definitions/partitioners.ts'
 import type { AnyTopic } from '../definitions/topic.ts'
 import { MillraceError } from '../errors.ts'
 import { type Encoded, encodedLength, type OutgoingRecord, sizeAlone } from '../records/batch-writer.ts'
-import { encodeHeaders, headerEntries, NO_HEADERS } from '../records/headers.ts'
+import { encodeHeaders, type HeaderEntry, headerEntries, NO_HEADERS } from '../records/headers.ts'
+import { FIRST_VERSION, isTagged, untag, VERSION_HEADER } from '../tables/stored-value.ts'
 import type { TopicFacts } from '../topics/topic-use.ts'
 import { isObject } from '../util/options.ts'
 import { preview } from '../util/preview.ts'
@@ -27,6 +28,9 @@ export class Destination {
   readonly #keys: KeyFormat<unknown>
   readonly #values: ValueFormat<unknown>
   readonly #place: Place
+  /** Those of every entry that is written to a table. */
+  readonly #versionHeaders: Buffer
+  readonly #version: number
   #keyless = Math.floor(Math.random() * 2 ** 20)
 
   constructor(definition: AnyTopic, facts: TopicFacts) {
@@ -36,6 +40,8 @@ export class Destination {
     this.#keys = new KeyFormat(definition.name, definition.key)
     this.#values = new ValueFormat(definition.name, definition.value)
     this.#place = placeWith(definition.partitioner)
+    this.#version = definition.kind === 'table' ? definition.version : FIRST_VERSION
+    this.#versionHeaders = versionHeaders(this.#version)
   }
 
   record(key: unknown, value: unknown, options: EmitOptions | undefined, now: number): AddressedRecord {
@@ -45,6 +51,14 @@ export class Destination {
 
   tombstone(key: unknown, options: EmitOptions | undefined, now: number): AddressedRecord {
     return this.#withOptions(this.#keys.encode(key), null, options, now)
+  }
+
+  /** A changelog's record, for a value as the store has it. */
+  entry(key: Encoded | null, stored: string | Buffer | null, timestamp: number, partition: number): AddressedRecord {
+    if (stored === null || !isTagged(stored)) return this.encoded(key, stored, NO_HEADERS, timestamp, partition)
+    const { version, value } = untag(stored)
+    const headers = version === this.#version ? this.#versionHeaders : versionHeaders(version)
+    return this.encoded(key, value, headers, timestamp, partition)
   }
 
   /** Without a partition, the key decides. */
@@ -71,7 +85,8 @@ export class Destination {
   }
 
   #withOptions(key: Encoded | null, value: Encoded | null, options: EmitOptions | undefined, now: number) {
-    if (options === undefined) return this.encoded(key, value, NO_HEADERS, now)
+    const ownHeaders = value === null ? NO_HEADERS : this.#versionHeaders
+    if (options === undefined) return this.encoded(key, value, ownHeaders, now)
     if (!isObject(options)) throw this.#invalid(`the options must be an object, but are ${preview(options)}`)
     for (const name in options) {
       if (name !== 'headers' && name !== 'timestamp') {
@@ -84,7 +99,10 @@ export class Destination {
     if (time !== now && !(Number.isSafeInteger(time) && time >= 0)) {
       throw this.#invalid(`a timestamp is a Date or whole milliseconds since 1970, not ${preview(timestamp)}`)
     }
-    return this.encoded(key, value, headers === undefined ? NO_HEADERS : encodeHeaders(headerEntries(headers)), time)
+    if (headers === undefined) return this.encoded(key, value, ownHeaders, time)
+    // Headers that are passed on from a table's record name that table's version.
+    const given = headerEntries(headers).filter(([name]) => !this.#isTable || name !== VERSION_HEADER)
+    return this.encoded(key, value, encodeHeaders(value === null ? given : [...given, ...versionEntries(this.#version)]), time)
   }
 
   #partitionOf(key: Encoded | null, length: number): number {
@@ -109,6 +127,13 @@ export class Destination {
     )
   }
 }
+
+function versionEntries(version: number): HeaderEntry[] {
+  return version === FIRST_VERSION ? [] : [[VERSION_HEADER, Buffer.from(String(version))]]
+}
+
+const versionHeaders = (version: number): Buffer =>
+  version === FIRST_VERSION ? NO_HEADERS : encodeHeaders(versionEntries(version))
 
 function bytesToHash(key: Encoded, length: number): Buffer {
   if (typeof key !== 'string') return asBuffer(key)

@@ -1,3 +1,5 @@
+import { setImmediate } from 'node:timers'
+import { type Clock, systemClock } from '../app/clock.ts'
 import type { Runtime } from '../app/runtime.ts'
 import type { EmitOptions, Writable } from '../definitions/context.ts'
 import type { AnyTopic, KeyOf } from '../definitions/topic.ts'
@@ -63,6 +65,7 @@ export class TopicEmitter<T extends AnyTopic> implements Emitter<T> {
   /** Calls made while the app starts. */
   #early: { make: MakeRecord; result: Deferred<Position> }[] | undefined
   #refusal: MillraceError | undefined
+  #clock: Clock = systemClock
   #pendingBytes = 0
   #room: Deferred<void> | undefined
 
@@ -71,11 +74,11 @@ export class TopicEmitter<T extends AnyTopic> implements Emitter<T> {
   }
 
   emit(key: KeyOf<T>, value: Writable<T>, options?: EmitOptions): Promise<Position> {
-    return this.#write((destination) => destination.record(key, value, options, Date.now()))
+    return this.#write((destination) => destination.record(key, value, options, this.#clock.now()))
   }
 
   delete(key: KeyOf<T>, options?: EmitOptions): Promise<Position> {
-    return this.#write((destination) => destination.tombstone(key, options, Date.now()))
+    return this.#write((destination) => destination.tombstone(key, options, this.#clock.now()))
   }
 
   async ready(): Promise<void> {
@@ -98,6 +101,7 @@ export class TopicEmitter<T extends AnyTopic> implements Emitter<T> {
 
   open(runtime: Runtime, producer: Producer): void {
     const destination = new Destination(this.#definition, runtime.topic(this.#definition.name))
+    this.#clock = runtime.clock
     this.#connection = { destination, producer, limit: runtime.settings.pendingBytes }
     this.#releaseEarlyCalls()
   }

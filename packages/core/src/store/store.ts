@@ -1,3 +1,6 @@
+import { MillraceError } from '../errors.ts'
+import { preview } from '../util/preview.ts'
+
 /** Keys sort by their UTF-8 bytes. `from` is included and `to` is not. */
 export interface KeyRange {
   readonly from?: string | undefined
@@ -21,6 +24,7 @@ export interface Keyspace {
 export interface StoreBatch {
   put(keyspace: Keyspace, key: string, value: Buffer | string): void
   delete(keyspace: Keyspace, key: string): void
+  /** Batches take effect in the order of these calls, and can be read once they resolve. */
   write(): Promise<void>
 }
 
@@ -29,9 +33,10 @@ export interface StoreBatch {
  * Faults are MillraceErrors: STORE_DAMAGED, DISK_FULL or STORAGE_FAILED.
  */
 export interface Store {
-  /** Names hold no NUL character. */
+  /** Names are not empty, and hold no NUL character. */
   keyspace(name: string): Keyspace
   batch(): StoreBatch
+  /** Waits for the batches that are being written. Later reads and writes fail. May be called twice. */
   close(): Promise<void>
   /** Closes the store and deletes everything in it. */
   destroy(): Promise<void>
@@ -39,3 +44,8 @@ export interface Store {
 
 /** Opens the store at a relative path such as `groups/traffic`. One found damaged is replaced by an empty one. */
 export type OpenStore = (path: string) => Promise<Store>
+
+export function checkKeyspaceName(name: string): void {
+  if (name !== '' && !name.includes('\0')) return
+  throw new MillraceError('INVALID_ARGUMENT', `${preview(name)} cannot name a keyspace: it is empty or holds NUL.`)
+}

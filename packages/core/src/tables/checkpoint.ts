@@ -1,5 +1,6 @@
 import type { Needs } from '../codecs/preparer.ts'
 import { MillraceError } from '../errors.ts'
+import { SplitStore } from '../store/split-store.ts'
 import type { Keyspace, Store, StoreBatch } from '../store/store.ts'
 
 const VERSION = 1
@@ -14,6 +15,8 @@ export interface Checkpoint {
   /** When the keyspace last held all of the partition, or began to be built. In epoch milliseconds. */
   readonly caughtUpAt: number
   readonly needs: Needs
+  /** The lowest version among the entries that were too new for the app that stored them, so that `needs` lacks theirs. */
+  readonly unknownVersion?: number | undefined
 }
 
 /** Where a keyspace keeps the checkpoint of one partition. */
@@ -22,7 +25,8 @@ export class CheckpointSlot {
   readonly #key: string
 
   constructor(store: Store, keyspace: string, partition: number) {
-    this.#checkpoints = store.keyspace('checkpoints')
+    this.#checkpoints =
+      store instanceof SplitStore ? store.keyspaceBeside(keyspace, 'checkpoints') : store.keyspace('checkpoints')
     this.#key = `${keyspace}:${partition}`
   }
 

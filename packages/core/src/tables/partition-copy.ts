@@ -1,7 +1,7 @@
 import type { KeyFormat } from '../codecs/key-format.ts'
 import { mergeNeeds, needsOfFetched, type Preparer } from '../codecs/preparer.ts'
 import { type Place, placeWith } from '../definitions/partitioners.ts'
-import type { AnyTopic } from '../definitions/topic.ts'
+import type { AnyTable } from '../definitions/topic.ts'
 import { messageOf } from '../errors.ts'
 import type { Position } from '../log/log.ts'
 import type { Fetched } from '../log/reader.ts'
@@ -12,6 +12,7 @@ import type { TopicFacts } from '../topics/topic-use.ts'
 import { ignore } from '../util/async.ts'
 import { type Checkpoint, type CheckpointSlot, dueForRefresh } from './checkpoint.ts'
 import { describeMisplacement, isPlacedBy } from './placement.ts'
+import { storedValueAt, versionAt } from './stored-value.ts'
 
 /** Small enough that filling a batch does not hold up heartbeats and queries. */
 const RECORDS_PER_WRITE = 4096
@@ -22,7 +23,7 @@ const BLOCKED_AFTER_MS = 5000
 
 export interface Change {
   readonly id: string
-  /** A view of fetched bytes. Null for a delete. */
+  /** As stored, and often a view of fetched bytes. Null for a delete. */
   readonly value: Buffer | null
   readonly partition: number
   readonly offset: number
@@ -30,7 +31,7 @@ export interface Change {
 }
 
 export interface CopyTarget {
-  readonly definition: AnyTopic
+  readonly definition: AnyTable
   readonly facts: TopicFacts
   readonly keys: KeyFormat<unknown>
   readonly store: Store
@@ -56,6 +57,7 @@ export class PartitionCopy {
   readonly #place: Place | undefined
   #stored: Checkpoint
   #needs: Checkpoint['needs']
+  #unknownVersion: number | undefined
   #caughtUpAt: number
   #unblockedAt = Date.now()
   /** A high watermark seen at some time. Reaching it is being caught up as of then, even if the topic never rests. */
@@ -69,6 +71,7 @@ export class PartitionCopy {
     this.#place = target.checkPlacement ? placeWith(target.definition.partitioner) : undefined
     this.#stored = checkpoint
     this.#needs = checkpoint.needs
+    this.#unknownVersion = checkpoint.unknownVersion
     this.#caughtUpAt = checkpoint.caughtUpAt
   }
 
@@ -135,11 +138,13 @@ export class PartitionCopy {
     if (this.#place && !isPlacedBy(this.#place, cursor, facts.partitions)) {
       throw recordError('WRONG_PARTITIONER', describeMisplacement(definition, cursor, facts.partitions), cursor, keys)
     }
+    const version = versionAt(cursor)
+    if (version > definition.version) this.#unknownVersion = Math.min(version, this.#unknownVersion ?? version)
     try {
       const { offset, timestamp } = cursor
       return {
         id: keys.idOfRead(keys.read(cursor)),
-        value: cursor.value(),
+        value: storedValueAt(cursor, version),
         partition: this.partition,
         offset,
         timestamp,
@@ -152,7 +157,13 @@ export class PartitionCopy {
 
   async #write(changes: readonly Change[], offset: number): Promise<void> {
     const { store, keyspace } = this.#target
-    const checkpoint = { ...this.#stored, offset, caughtUpAt: this.#caughtUpAt, needs: this.#needs }
+    const checkpoint = {
+      ...this.#stored,
+      offset,
+      caughtUpAt: this.#caughtUpAt,
+      needs: this.#needs,
+      unknownVersion: this.#unknownVersion,
+    }
     const batch = store.batch()
     for (const { id, value } of changes) {
       if (value === null) batch.delete(keyspace, id)

@@ -1,6 +1,6 @@
 import type { Runtime } from '../app/runtime.ts'
 import { KeyFormat } from '../codecs/key-format.ts'
-import { NO_NEEDS } from '../codecs/preparer.ts'
+import { hasNeeds, NO_NEEDS } from '../codecs/preparer.ts'
 import { keyFormatName } from '../definitions/group-graph.ts'
 import type { AnyTable } from '../definitions/topic.ts'
 import { hasCode, MillraceError } from '../errors.ts'
@@ -14,9 +14,11 @@ import { throttledWarning } from '../util/throttled-warning.ts'
 import { AWAY_TOO_LONG, type Checkpoint, CheckpointSlot, misfit } from './checkpoint.ts'
 import { type Change, type CopyTarget, FellBehind, PartitionCopy } from './partition-copy.ts'
 import { RestoreProgress } from './restore-progress.ts'
+import { updateHook } from './update-hook.ts'
 
 const ASK_AGAIN_MS = 200
 const DELETED = 'the topic was deleted'
+const NEEDS_UNKNOWN = 'it holds entries that were stored before this app knew their version and their schemas'
 
 export interface CopyOptions {
   readonly definition: AnyTable
@@ -146,6 +148,7 @@ export class TableCopy {
     if (stored.length === partitions.length) {
       for (const [index, checkpoint] of stored.entries()) {
         reason ??= misfit(checkpoint, { ...facts, ...identity, start: at(starts, index), end: at(ends, index) })
+        if ((checkpoint.unknownVersion ?? Infinity) <= definition.version && hasNeeds(definition)) reason ??= NEEDS_UNKNOWN
       }
     } else if (stored.length > 0) reason ??= 'its partition count changed'
     if (reason !== undefined) {
@@ -180,7 +183,8 @@ export class TableCopy {
   }
 
   #target(): CopyTarget {
-    const { definition, store, purpose } = this.#options
+    const { definition, store, purpose, group } = this.#options
+    const hook = updateHook(this.#runtime, definition, group)
     const warn = throttledWarning(this.#runtime.logger)
     return {
       definition,
@@ -199,6 +203,7 @@ export class TableCopy {
         ),
       onWritten: (changes) => {
         for (const observer of this.observers) observer.changed(changes)
+        if (hook) for (const { id, value, partition, timestamp } of changes) hook(id, value ?? undefined, partition, timestamp)
         this.#noteProgress()
       },
     }

@@ -1,0 +1,66 @@
+import type { Codec } from '../codecs/codec.ts'
+import { json } from '../codecs/json.ts'
+import { shortcutsOf } from '../codecs/shortcuts.ts'
+import type { AnyTable, AnyTopic } from '../definitions/topic.ts'
+import { hasCode, MillraceError, messageOf } from '../errors.ts'
+import { BAD_VERSION, FIRST_VERSION, VERSION_HEADER } from './stored-value.ts'
+
+const plainJson = json<unknown>()
+
+/** Whether an error is one that `readVersion` made, with a code and advice of its own. */
+export const isVersionFault = (error: unknown): error is MillraceError =>
+  hasCode(error, 'STATE_TOO_NEW', 'MIGRATION_FAILED')
+
+/** Of several definitions of one table, the one that can read the most. */
+export function newestOf(definitions: readonly AnyTable[]): AnyTable {
+  return definitions.reduce((newest, definition) => (definition.version > newest.version ? definition : newest))
+}
+
+/** The text shortcuts of `codec.json(validator)`. */
+function validating(codec: Codec<unknown>) {
+  const { text } = shortcutsOf(codec)
+  return text && codec.describe?.().schema !== undefined ? text : undefined
+}
+
+/** The codec of the values that were written as some version. Undefined for one that the definition does not know. */
+export function codecOf(definition: AnyTopic, version: number): Codec<unknown> | undefined {
+  if (definition.kind === 'stream' || version === definition.version) return definition.value
+  if (version < FIRST_VERSION || version > definition.version) return undefined
+  // A validator knows only the newest shape: it would refuse an older value, or drop its fields.
+  return definition.oldCodecs[version] ?? (validating(definition.value) ? plainJson : definition.value)
+}
+
+/** Gives any version's bytes as the table's present type. Throws what a codec throws, or a version fault. */
+export function readVersion(table: AnyTable, version: number, bytes: Buffer): unknown {
+  const old = knownCodec(table, version).decode(bytes)
+  return version === table.version ? old : migrated(table, version, old)
+}
+
+export function knownCodec(table: AnyTable, version: number): Codec<unknown> {
+  const codec = codecOf(table, version)
+  if (codec !== undefined) return codec
+  if (version === BAD_VERSION) throw new TypeError(`its header ${VERSION_HEADER} holds no version number`)
+  throw new MillraceError(
+    'STATE_TOO_NEW',
+    `it has version ${version}, but this app knows ${table.name} only up to version ${table.version}. Deploy the newer definition of the table here`,
+  )
+}
+
+export function migrated(table: AnyTable, from: number, old: unknown): unknown {
+  try {
+    const value = table.migrate?.(old, from)
+    if (value instanceof Promise) {
+      value.catch(() => {})
+      throw new TypeError('it is asynchronous, but state is read synchronously')
+    }
+    if (value === undefined) throw new TypeError('it returned no value')
+    const text = validating(table.value)
+    return text ? text.decode(JSON.stringify(value)) : value
+  } catch (cause) {
+    throw new MillraceError(
+      'MIGRATION_FAILED',
+      `migrate failed to take it from version ${from} to ${table.version}: ${messageOf(cause).replace(/\.$/, '')}. Correct migrate; the entry is unchanged`,
+      { cause },
+    )
+  }
+}
