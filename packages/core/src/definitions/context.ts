@@ -1,5 +1,8 @@
 import type { HeadersInput, RecordHeaders } from '../records/headers.ts'
+import type { RunFacts } from './time.ts'
+import type { SetValueOptions, TimerContext } from './timers.ts'
 import type { KeyOf, ValueOf } from './topic.ts'
+import type { WindowContext } from './windows.ts'
 
 export interface EmitOptions {
   readonly headers?: HeadersInput
@@ -18,7 +21,13 @@ export interface Edges {
   readonly join: unknown
   readonly lookup: unknown
   readonly output: unknown
+  /** Payloads by name. */
+  readonly timers: unknown
+  /** Values by name. */
+  readonly windows: unknown
 }
+
+type ByName<Types> = unknown extends Types ? Record<string, unknown> : Types
 
 /** Makes the use of an undeclared edge a compile error that reads as a sentence. */
 type Declared<Edge, Then, Otherwise extends string> = [Edge] extends [never] ? Otherwise : Then
@@ -29,19 +38,24 @@ type NeedsTable<E extends Edges> = Declared<E['value'], object, 'This group decl
  * UNDECLARED_EDGE for an edge that the group lacks, and CONTEXT_EXPIRED once the handler has settled. They are methods:
  * call them on `ctx`.
  */
-export interface Context<E extends Edges = Edges> {
+export interface Context<E extends Edges = Edges>
+  extends RunFacts,
+    TimerContext<ByName<E['timers']>>,
+    WindowContext<ByName<E['windows']>> {
   readonly key: E['key']
+  /** The record's topic, or the name of the timer, window, join or visitor. */
   readonly topic: string
   readonly partition: number
+  /** -1 without a record. */
   readonly offset: number
-  /** Epoch milliseconds. */
+  /** The event time, in epoch milliseconds. */
   readonly timestamp: number
   readonly headers: RecordHeaders
 
   /** A fresh copy of the group table's value at this key, or `undefined`. Changing it has no effect. */
   value(this: NeedsTable<E>): E['value'] | undefined
   /** Throws ENCODE_FAILED or RECORD_TOO_LARGE. */
-  setValue(this: NeedsTable<E>, value: E['value']): void
+  setValue(this: NeedsTable<E>, value: E['value'], options?: SetValueOptions): void
   /** Removes this key from the group table. */
   delete(this: NeedsTable<E>): void
   /** A joined table's value at this key, or `undefined`. */

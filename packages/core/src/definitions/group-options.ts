@@ -1,8 +1,13 @@
 import { type Codec, isCodec } from '../codecs/codec.ts'
 import { anObject, listOf, milliseconds, oneOf, type Rule, rule, someText, wholeNumber } from '../util/options.ts'
+import { windowingRules } from '../windows/options.ts'
 import type { OffsetReset } from '../worker/partition-worker.ts'
 import type { Partitioner } from './partitioners.ts'
+import { type RunOptions, runRules } from './time.ts'
+import { type TimerOptions, timerRules } from './timers.ts'
 import { type AnyTable, type AnyTopic, aCodec, isTable, isTopic, topicRules } from './topic.ts'
+import { type VisitorOptions, visitorRules } from './visitors.ts'
+import type { WindowingOptions } from './windows.ts'
 
 export interface RetryOptions {
   /** Further tries after the first. May be `Infinity`. */
@@ -13,7 +18,7 @@ export interface RetryOptions {
   readonly maxDelayMs?: number
 }
 
-export interface GroupOptions {
+export interface GroupOptions extends RunOptions, TimerOptions, WindowingOptions, VisitorOptions {
   /** The group table: a codec, for the topic `<group>-table`, or a table definition. */
   readonly table?: Codec<unknown> | AnyTable
   /** The codec of `ctx.loopback`, for the topic `<group>-loop`. */
@@ -66,6 +71,10 @@ export const groupRules: Readonly<Record<keyof GroupOptions, Rule>> = {
   nullKeys: oneOf('error', 'skip'),
   nullValues: oneOf('error', 'skip'),
   offsetReset: oneOf('error', 'earliest', 'latest'),
+  ...runRules,
+  ...timerRules,
+  ...windowingRules,
+  ...visitorRules,
 }
 
 export const retryRules: Readonly<Record<keyof RetryOptions, Rule>> = {
