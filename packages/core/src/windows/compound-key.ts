@@ -1,6 +1,8 @@
 import type { Codec, KeyText } from '../codecs/codec.ts'
 import { KeyFormat } from '../codecs/key-format.ts'
 import { withShortcuts } from '../codecs/shortcuts.ts'
+import { asBuffer } from '../codecs/value-format.ts'
+import { type Partitioner, type PartitionFunction, placeWith } from '../definitions/partitioners.ts'
 import { isObject } from '../util/options.ts'
 import { preview } from '../util/preview.ts'
 
@@ -12,6 +14,14 @@ const DIGITS = 16
 
 export const LOWEST_NUMBER = -BIAS
 export const HIGHEST_NUMBER = 8e15
+
+const tailBytesOf = (numbers: number): number => numbers * NUMBER_BYTES + 1
+
+/** Puts a compound key in the partition of the key inside it. */
+export function byKeyInside(partitioner: Partitioner, numbers: number): PartitionFunction {
+  const place = placeWith(partitioner)
+  return (key, partitions) => place(asBuffer(key), 0, Math.max(0, key.length - tailBytesOf(numbers)), partitions)
+}
 
 export type Compound<K, Field extends string> = { readonly key: K } & Readonly<Record<Field, number>>
 
@@ -32,7 +42,7 @@ export function compoundKey<K, Field extends string>(
   type Key = Compound<K, Field>
   const keys = new KeyFormat(options.topic, inner)
   const text = options.text(keys.text)
-  const tailBytes = fields.length * NUMBER_BYTES + 1
+  const tailBytes = tailBytesOf(fields.length)
   const compose = (key: K, numberAt: (index: number) => number): Key =>
     checked({ key, ...Object.fromEntries(fields.map((field, index) => [field, numberAt(index)])) } as Key)
 

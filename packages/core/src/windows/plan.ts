@@ -2,8 +2,9 @@ import type { Codec } from '../codecs/codec.ts'
 import type { Partitioner } from '../definitions/partitioners.ts'
 import { type AnyStream, type AnyTable, stream, table } from '../definitions/topic.ts'
 import type { WindowingOptions, WindowOptions } from '../definitions/windows.ts'
+import { byKeyInside } from './compound-key.ts'
 import { bufferEntry, bufferKey, sessionIndex } from './stored.ts'
-import { windowKey } from './window-key.ts'
+import { windowKey, windowPartitioner } from './window-key.ts'
 
 /** One entry of a group's `windows`, with its topics and defaults worked out. */
 export interface WindowPlan {
@@ -42,7 +43,7 @@ interface Keying {
 export function planWindows(group: string, { windows = {} }: WindowingOptions, keying: Keying): WindowPlan[] {
   return Object.entries(windows).map(([name, options]) => {
     const topic = (suffix: string) => `${group}-${name}-${suffix}`
-    const windowed = { ...keying, key: windowKey(topic('windows'), keying.key) }
+    const windowed = { key: windowKey(topic('windows'), keying.key), partitioner: windowPartitioner(keying.partitioner) }
     const forEver = { 'retention.ms': -1, 'retention.bytes': -1 }
     return {
       name,
@@ -64,7 +65,7 @@ export function planJoins(group: string, { streamJoins = {} }: WindowingOptions,
       return {
         side,
         stream: options[side],
-        buffer: table(topic, bufferEntry(options[side]), { ...keying, key: bufferKey(topic, keying.key) }),
+        buffer: table(topic, bufferEntry(options[side]), { key: bufferKey(topic, keying.key), partitioner: byKeyInside(keying.partitioner, 1) }),
         reachMs,
         reportsUnmatched: type === 'outer' || type === side,
       }

@@ -1,8 +1,9 @@
 import type { Codec, KeyText } from '../codecs/codec.ts'
+import type { Partitioner } from '../definitions/partitioners.ts'
 import type { WindowKey, WindowSpan } from '../definitions/windows.ts'
 import { checkOptions, rule } from '../util/options.ts'
 import { preview } from '../util/preview.ts'
-import { compoundKey, HIGHEST_NUMBER, idPart, idPrefix, LOWEST_NUMBER } from './compound-key.ts'
+import { byKeyInside, compoundKey, HIGHEST_NUMBER, idPart, idPrefix, LOWEST_NUMBER } from './compound-key.ts'
 
 const innerCodecs = new WeakMap<Codec<unknown>, Codec<unknown>>()
 
@@ -17,6 +18,15 @@ export function windowKey<K>(topic: string, inner: Codec<K>): Codec<WindowKey<K>
   const codec = compoundKey(inner, ['start', 'end'], { format: 'window', topic, text: windowText })
   innerCodecs.set(codec, inner)
   return codec
+}
+
+const partitioners = new Map<Partitioner, Partitioner>()
+
+/** One function for each partitioner, since a group tells by identity whether its inputs share theirs. */
+export function windowPartitioner(ofKey: Partitioner): Partitioner {
+  const partitioner = partitioners.get(ofKey) ?? byKeyInside(ofKey, 2)
+  partitioners.set(ofKey, partitioner)
+  return partitioner
 }
 
 function windowText<K>(keys: KeyText<K>): KeyText<WindowKey<K>> {

@@ -1,9 +1,10 @@
-import { type AnyTopic, type CodecSchema, isObject, type RecordCursor } from '#core'
+import { type AnyTopic, type CodecSchema, isObject, keyInsideWindow, type RecordCursor } from '#core'
 import type { DataType, StructType } from '#delta'
 import { field, isStruct, struct } from '#delta/internal'
 import type { RowSpec } from '../options/rows.ts'
 import { typeOfAvro } from './avro-types.ts'
 import { ignoredOf } from './ignored.ts'
+import { WINDOW_COLUMNS } from './window-columns.ts'
 
 export type Shaping = RowSpec & { readonly source: AnyTopic }
 type Part = 'key' | 'value'
@@ -27,7 +28,13 @@ const isWritten = (spec: Shaping, part: Part) => spec[part] !== false && !(part 
 
 /** Those that hold for every record. */
 export function fixedColumns(spec: Shaping, part: Part): CodecColumns | undefined {
-  return isWritten(spec, part) ? columnsFrom(spec, part, spec.source[part].describe?.()) : undefined
+  if (!isWritten(spec, part)) return undefined
+  const inner = part === 'key' && spec.key === undefined ? keyInsideWindow(spec.source.key) : undefined
+  const columns = columnsFrom(spec, part, (inner ?? spec.source[part]).describe?.())
+  if (inner === undefined || columns === undefined) return columns
+  const ignored = ignoredOf(spec.ignoreColumns)
+  const times = WINDOW_COLUMNS.filter((name) => ignored.get(name) !== true).map((name) => field(name, 'timestamp'))
+  return { ...columns, schema: struct([...columns.schema.fields, ...times]) }
 }
 
 function columnsFrom(spec: Shaping, part: Part, description: CodecSchema | undefined): CodecColumns | undefined {

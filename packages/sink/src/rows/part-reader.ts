@@ -1,15 +1,18 @@
 import {
   type Codec,
   type KeyFormat,
+  keyInsideWindow,
   type MillraceError,
   messageOf,
   type RecordCursor,
   recordError,
   ValueFormat,
+  type WindowKey,
 } from '#core'
 import type { SinkSpec } from '../options/spec.ts'
 import { hasLongNumber, largeNumbersIn, withExactNumbers } from './exact-numbers.ts'
 import { toPlain } from './plain.ts'
+import { windowFields } from './window-columns.ts'
 
 /** Decodes the keys or the values of a topic, with every digit of their JSON numbers. */
 export class PartReader {
@@ -19,6 +22,7 @@ export class PartReader {
   readonly isPlain: boolean
   /** A codec that does not describe itself may use `parseExactJson`. */
   readonly #mayBeJson: boolean
+  readonly #isWindow: boolean
   readonly #part: 'key' | 'value'
   readonly #textStart: number
   readonly #sink: string
@@ -31,6 +35,7 @@ export class PartReader {
     this.isJson = description?.format === 'json'
     this.isPlain = this.isJson ? description?.schema === undefined : description?.format === 'avro'
     this.#mayBeJson = this.isJson || description === undefined
+    this.#isWindow = part === 'key' && keyInsideWindow(this.codec) !== undefined
     this.#part = part
     this.#textStart = description?.textStart ?? 0
     this.#sink = name
@@ -46,6 +51,7 @@ export class PartReader {
   /** Of a part that is there, without instances of classes. */
   readPlain(cursor: RecordCursor, fractionsToo: boolean): unknown {
     const decoded = this.#decode(cursor)
+    if (this.#isWindow) return windowFields(decoded as WindowKey<unknown>)
     return this.#exact(this.isPlain ? decoded : toPlain(decoded), cursor, fractionsToo)
   }
 
