@@ -1,5 +1,5 @@
 import { join } from 'node:path'
-import type { Backend, Log, Logger } from '#core'
+import type { Backend, Log, Logger, OpenStore } from '#core'
 import type { KafkaConfig } from '#kafka'
 import { storedInstanceId } from './instance-id.ts'
 
@@ -8,10 +8,11 @@ export interface BackendOptions {
   readonly dataDir: string
   readonly instanceId: string | undefined
   readonly logger: Logger
+  readonly store?: OpenStore | undefined
 }
 
 /** The parts are imported here and not above, so that a module of definitions loads no client and no native code. */
-export async function openBackend({ kafka, dataDir, instanceId, logger }: BackendOptions): Promise<Backend> {
+export async function openBackend({ kafka, dataDir, instanceId, logger, store }: BackendOptions): Promise<Backend> {
   const { lockFolder, openLevelStore } = await import('#level')
   const log: Log = kafka
     ? (await import('#kafka')).kafkaLog(kafka, logger)
@@ -21,7 +22,7 @@ export async function openBackend({ kafka, dataDir, instanceId, logger }: Backen
     return {
       log,
       instanceId: instanceId ?? (await storedInstanceId(dataDir)),
-      openStore: (path) => openLevelStore(join(dataDir, 'stores', caseSafe(path)), logger),
+      openStore: store ?? ((path) => openLevelStore(join(dataDir, 'stores', caseSafe(path)), logger)),
       release: () => lock.release(),
     }
   } catch (error) {

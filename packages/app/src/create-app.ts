@@ -6,6 +6,7 @@ import {
   defaultSettings,
   type Logger,
   MillraceApp,
+  type OpenStore,
   rule,
   type Settings,
   settingRules,
@@ -25,6 +26,8 @@ export interface AppOptions extends Partial<Settings> {
   readonly instanceId?: string
   /** A logger such as pino's, or the level of the default one, which writes JSON lines to stderr. Default `info`. */
   readonly logger?: Logger | LogLevel
+  /** Opens the stores that hold local copies of tables. Default: LevelDB, in `dataDir`. */
+  readonly store?: OpenStore
 }
 
 const rules = {
@@ -33,15 +36,16 @@ const rules = {
   dataDir: someText,
   instanceId: anInstanceId,
   logger: aLogger,
+  store: rule('a function that opens a store, such as memoryStore', (value) => typeof value === 'function'),
 }
 
 /** Nothing is opened before `start`. */
 export function createApp(options: AppOptions = {}): App {
   checkOptions('createApp', options, rules)
-  const { kafka, dataDir = '.millrace', instanceId, logger: loggerOrLevel, ...tuning } = options
+  const { kafka, dataDir = '.millrace', instanceId, logger: loggerOrLevel, store, ...tuning } = options
   const given = Object.entries(tuning).filter(([, value]) => value !== undefined)
   const logger = chooseLogger(loggerOrLevel)
-  const place = { kafka, instanceId, logger, dataDir: resolve(dataDir) }
+  const place = { kafka, instanceId, logger, store, dataDir: resolve(dataDir) }
   return new MillraceApp({
     settings: { ...defaultSettings, ...Object.fromEntries(given) },
     logger,

@@ -13,7 +13,10 @@ export type {
   Group,
   GroupOptions,
   KeyOf,
+  KeyRange,
+  Keyspace,
   Logger,
+  OpenStore,
   Partitioner,
   Position,
   RangeOptions,
@@ -21,8 +24,13 @@ export type {
   RunInfo,
   Sink,
   StopOptions,
+  Store,
+  StoreBatch,
   Stream,
+  StreamOptions,
   Table,
+  TableOptions,
+  TableUpdate,
   TimeOptions,
   TimestampExtractor,
   TopicOptions,
@@ -30,7 +38,8 @@ export type {
   View,
   ViewChange,
   ViewEntry,
+  VisitRecord,
   Wrap,
 } from '#core'
-export { codec, goka, group, MillraceError, stream, table } from '#core'
+export { codec, goka, group, memoryStore, MillraceError, stream, table } from '#core'
 export { type AppOptions, createApp } from './create-app.ts'

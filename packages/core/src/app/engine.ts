@@ -5,9 +5,11 @@ import { Fetcher } from '../fetch/fetcher.ts'
 import type { Log } from '../log/log.ts'
 import type { Logger } from '../logger.ts'
 import type { TopicEmitter } from '../produce/emitter.ts'
+import { openTableStore } from '../store/open-stores.ts'
 import type { OpenStore, Store } from '../store/store.ts'
 import { CacheBudget } from '../tables/cache.ts'
 import { TableCopy } from '../tables/table-copy.ts'
+import { newestOf } from '../tables/versions.ts'
 import type { TableView } from '../tables/view.ts'
 import type { TopicNeed } from '../topics/needs.ts'
 import { provisionTopics } from '../topics/provision.ts'
@@ -152,9 +154,9 @@ export class Engine {
     const { needs, parts } = this.#options
     for (const { name, uses } of needs) {
       const copied = uses.filter((use) => use.role === 'copy').map((use) => use.definition as AnyTable)
-      const [definition] = copied
-      if (definition === undefined) continue
-      const store = await runtime.openStore(`tables/${name}`)
+      if (copied.length === 0) continue
+      const definition = newestOf(copied)
+      const store = await openTableStore(runtime, copied)
       this.#stores.push(store)
       const partitions = upTo(runtime.topic(name).partitions)
       this.#copies.set(
