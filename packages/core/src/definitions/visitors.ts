@@ -53,11 +53,13 @@ export function visitTopics(
 ): VisitTopics | undefined {
   const names = Object.keys(options.visitors ?? {})
   if (names.length === 0) return undefined
-  if (options.table === undefined) {
-    const problem = 'visitors need a table to visit. Add "table: codec" to its options.'
-    throw new MillraceError('INVALID_DEFINITION', `group ${group}: ${problem}`, { group })
+  const invalid = (problem: string) => new MillraceError('INVALID_DEFINITION', `group ${group}: ${problem}`, { group })
+  if (options.table === undefined) throw invalid('visitors need a table to visit. Add "table: codec" to its options.')
+  for (const name of names) {
+    checkName('visitor', name, MAX_NAME_LENGTH)
+    if (options.visitors?.[name]?.prepare === undefined) continue
+    throw invalid(`the payload of visitor ${name} cannot have a codec that must be prepared. Use codec.json().`)
   }
-  for (const name of names) checkName('visitor', name, MAX_NAME_LENGTH)
   return {
     steps: stream(`${group}-visit-steps`, nullable(bytes), { key: nullable(key), partitioner }),
     progress: table(`${group}-visits`, json<VisitRecord>()),
