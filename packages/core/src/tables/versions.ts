@@ -3,7 +3,8 @@ import { json } from '../codecs/json.ts'
 import { shortcutsOf } from '../codecs/shortcuts.ts'
 import type { AnyTable, AnyTopic } from '../definitions/topic.ts'
 import { hasCode, MillraceError, messageOf } from '../errors.ts'
-import { BAD_VERSION, FIRST_VERSION, VERSION_HEADER } from './stored-value.ts'
+import type { RecordCursor } from '../records/cursor.ts'
+import { BAD_VERSION, FIRST_VERSION, VERSION_HEADER, versionAt } from './stored-value.ts'
 
 const plainJson = json<unknown>()
 
@@ -63,4 +64,9 @@ export function migrated(table: AnyTable, from: number, old: unknown): unknown {
       { cause },
     )
   }
+}
+
+/** Whether the cursor's value is one that the topic's present codec did not write. */
+export function isOtherVersion(definition: AnyTopic, cursor: RecordCursor): boolean {
+  return definition.kind === 'table' && versionAt(cursor) !== definition.version
 }
