@@ -1,18 +1,45 @@
 /**
- * Travels with a task's offsets, and says how far its changelog must reach to match them. Without it a takeover would
+ * Travels with a task's offsets, and says how far a changelog must reach to match them. Without it a takeover would
  * have to trust one high watermark, which a deposed leader answers too low.
  */
 export interface ChangelogMark {
+  readonly keyspace: string
   readonly topicId: string
   readonly offset: number
 }
 
-export const formatMark = ({ topicId, offset }: ChangelogMark): string => `millrace:1:${offset}:${topicId}`
+/** Kafka's default `offset.metadata.max.bytes`. */
+export const MAX_NOTE_LENGTH = 4096
 
-/** Offsets that were committed or reset by another program have no mark. */
-export function parseMarks(notes: readonly string[]): ChangelogMark[] {
-  return notes.flatMap((note) => {
-    const [, offset, topicId] = /^millrace:1:(\d+):(.+)$/.exec(note) ?? []
-    return topicId === undefined ? [] : [{ topicId, offset: Number(offset) }]
-  })
+const NO_TIME = -1
+
+interface Note {
+  readonly streamTime: number
+  readonly marks: readonly ChangelogMark[]
 }
+
+/** The metadata of a task's committed offsets. */
+export function formatNote({ streamTime, marks }: Note): string {
+  const fields = marks.map(({ keyspace, offset, topicId }) => `${keyspace}:${offset}:${topicId}`)
+  return [`millrace:2:${streamTime}`, ...fields].join(' ')
+}
+
+/** Offsets that were committed or reset by another program have no note of ours. */
+function parseNote(note: string): Note {
+  const [head = '', ...fields] = note.split(' ')
+  const [, tableMark] = /^millrace:1:(.+)$/.exec(head) ?? []
+  if (tableMark !== undefined) return { streamTime: NO_TIME, marks: parseMark(`table:${tableMark}`) }
+  const [, time] = /^millrace:2:(-?\d+)$/.exec(head) ?? []
+  if (time === undefined) return { streamTime: NO_TIME, marks: [] }
+  return { streamTime: Number(time), marks: fields.flatMap(parseMark) }
+}
+
+function parseMark(field: string): ChangelogMark[] {
+  const [, keyspace, offset, topicId] = /^([^:]+):(\d+):(.+)$/.exec(field) ?? []
+  return keyspace === undefined || topicId === undefined ? [] : [{ keyspace, topicId, offset: Number(offset) }]
+}
+
+export const parseMarks = (notes: readonly string[]): ChangelogMark[] => notes.flatMap((note) => parseNote(note).marks)
+
+export const parseStreamTime = (notes: readonly string[]): number =>
+  Math.max(NO_TIME, ...notes.map((note) => parseNote(note).streamTime))

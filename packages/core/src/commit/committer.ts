@@ -1,14 +1,16 @@
+import { clearTimeout, setTimeout } from 'node:timers'
 import { MillraceError } from '../errors.ts'
 import type { Lease } from '../log/membership.ts'
 import type { OutgoingBatch, TransactionalProducer } from '../log/producer.ts'
 import type { Store } from '../store/store.ts'
 import { Pacer } from '../task/pacer.ts'
 import type { SealedWork, Task } from '../task/task.ts'
+import type { SealedTable } from '../task/task-table.ts'
 import { abortable, childController, coalesce, ignore } from '../util/async.ts'
 import { at } from '../util/numbers.ts'
 import type { WorkerHost } from '../worker/partition-worker.ts'
 import { atLeastOnce } from './at-least-once.ts'
-import { formatMark } from './changelog-mark.ts'
+import { type ChangelogMark, formatNote } from './changelog-mark.ts'
 import { Outbox } from './outbox.ts'
 
 export interface CommitterOptions {
@@ -16,7 +18,9 @@ export interface CommitterOptions {
   readonly lease: Lease
   readonly store: Store
   readonly transactional: boolean
-  readonly changelog: string | undefined
+  readonly changelogs: readonly string[]
+  /** The marks of a partition's changelogs that the group no longer declares. */
+  unusedMarks(partition: number): readonly ChangelogMark[]
   onCommit(): void
 }
 
@@ -50,7 +54,7 @@ export class Committer {
     )
     this.connected = options.transactional
       ? runtime.log.transactionalProducer({ transactionalId, timeoutMs, compression }, this.#ended.signal)
-      : Promise.resolve(atLeastOnce(runtime.log.producer({ compression }), options.changelog, sessionTimeoutMs))
+      : Promise.resolve(atLeastOnce(runtime.log.producer({ compression }), options.changelogs, sessionTimeoutMs))
     this.connected.catch(ignore)
   }
 
@@ -105,44 +109,52 @@ export class Committer {
 
     const offsets = sealed.flatMap((work) => work.offsets)
     if (offsets.length > 0) {
-      const notes = (baseOffsets: readonly number[]) => this.#marks(this.#changelogEnds(sealed, batches, baseOffsets))
+      const notes = (baseOffsets: readonly number[]) => this.#notes(sealed, this.#changelogEnds(sealed, batches, baseOffsets))
       const baseOffsets = await abortable(producer.commit({ batches, offsets, lease, notes }), signal)
-      const ends = this.#changelogEnds(sealed, batches, baseOffsets)
-      for (const { partition, table } of sealed) if (table) table.offset = ends.get(partition) ?? table.offset
+      for (const [changelog, end] of this.#changelogEnds(sealed, batches, baseOffsets)) changelog.offset = end
       onCommit()
     }
 
-    const changed = sealed.filter((work) => work.table?.needsWriting(lease.confirmedAt))
+    const changed = sealed.flatMap((work) => work.changelogs).filter((each) => each.needsWriting(lease.confirmedAt))
     if (changed.length > 0) {
       const batch = store.batch()
-      for (const work of changed) await work.table?.addTo(batch, lease.confirmedAt)
+      for (const changelog of changed) await changelog.addTo(batch, lease.confirmedAt)
       await batch.write()
     }
     for (const work of sealed) work.finish()
   }
 
-  /** For each task's partition, the offset after its last changelog record. */
+  /** For each changelog partition that the batches went to, the offset after its last record. */
   #changelogEnds(sealed: readonly SealedWork[], batches: readonly OutgoingBatch[], baseOffsets: readonly number[]) {
-    const { changelog, transactional } = this.#options
-    const ends = new Map(sealed.flatMap(({ partition, table }) => (table ? [[partition, table.offset] as const] : [])))
+    const byPartition = new Map(sealed.map((work) => [work.partition, work.changelogs]))
+    const ends = new Map<SealedTable, number>()
     for (const [index, { topic, partition, count }] of batches.entries()) {
-      if (topic !== changelog) continue
+      const changelog = byPartition.get(partition)?.find((each) => each.topic === topic)
+      if (changelog === undefined) continue
       const base = at(baseOffsets, index)
-      const expected = ends.get(partition) ?? 0
+      const expected = ends.get(changelog) ?? changelog.offset
       // Without transactions there are no markers, so a gap is another writer's records, which the store lacks.
-      if (base < expected || (base > expected && !transactional)) {
+      if (base < expected || (base > expected && !this.#options.transactional)) {
         const problem = `${topic} partition ${partition} was at offset ${base}, where this instance had left it at ${expected}.`
         throw new MillraceError('COMMIT_INTERRUPTED', problem)
       }
-      ends.set(partition, base + count)
+      ends.set(changelog, base + count)
     }
     return ends
   }
 
-  #marks(ends: ReadonlyMap<number, number>): Map<number, string> {
-    const { changelog, host } = this.#options
-    if (changelog === undefined) return new Map()
-    const topicId = host.runtime.topic(changelog).id
-    return new Map([...ends].map(([partition, offset]) => [partition, formatMark({ topicId, offset })]))
+  #notes(sealed: readonly SealedWork[], ends: ReadonlyMap<SealedTable, number>): Map<number, string> {
+    const { host, unusedMarks } = this.#options
+    const markOf = (changelog: SealedTable): ChangelogMark => ({
+      keyspace: changelog.name,
+      topicId: host.runtime.topic(changelog.topic).id,
+      offset: ends.get(changelog) ?? changelog.offset,
+    })
+    return new Map(
+      sealed.map(({ partition, streamTime, changelogs }) => [
+        partition,
+        formatNote({ streamTime, marks: [...changelogs.map(markOf), ...unusedMarks(partition)] }),
+      ]),
+    )
   }
 }

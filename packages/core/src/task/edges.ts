@@ -1,52 +1,83 @@
 import type { Runtime } from '../app/runtime.ts'
 import { KeyFormat } from '../codecs/key-format.ts'
-import { ValueFormat } from '../codecs/value-format.ts'
-import type { AnyHandler, GroupGraph, Input } from '../definitions/group-graph.ts'
+import type { AnyHandler, GroupGraph } from '../definitions/group-graph.ts'
 import { type Place, placeWith } from '../definitions/partitioners.ts'
-import type { AnyStream, AnyTopic } from '../definitions/topic.ts'
+import type { AnyTopic } from '../definitions/topic.ts'
 import { Destination } from '../produce/destination.ts'
-import { TableFormat } from '../tables/table-format.ts'
+import { keyspacesOf } from '../state/keyspaces.ts'
+import { joinLogName, orderedJoins } from '../state/ordered-join.ts'
+import { inputFormat, TableFormat } from '../tables/table-format.ts'
 import { TableReader } from '../tables/table-reader.ts'
+import { UserTimers } from '../timers/user-timers.ts'
+import { visitJobs } from '../visits/visit-jobs.ts'
 
-export interface BoundInput {
-  readonly stream: AnyStream
+export interface ConsumedInput {
+  readonly stream: AnyTopic
+  /** A joined table and the steps of visits may have none. */
+  readonly handler: AnyHandler | undefined
+  /** For a table that is joined in order of time: the changelog of the keyspace that its records go to. */
+  readonly feeds?: string | undefined
+  /** The group's own unfinished work, which is never skipped, and is trimmed once it is done. */
+  readonly own?: boolean
+}
+
+export interface BoundInput extends ConsumedInput {
   readonly keys: KeyFormat<unknown>
-  readonly values: ValueFormat<unknown>
-  readonly handler: AnyHandler
+  readonly values: ReturnType<typeof inputFormat>
   /** Set where a key in the wrong partition would miss its state. */
   readonly place: Place | undefined
+  /** Set where each record stands for a job. */
+  readonly jobOf: ReturnType<typeof visitJobs> | undefined
 }
 
 /** A group's edges, bound to a started app. All of its tasks share them. */
 export interface GroupEdges {
   readonly group: string
   readonly partitions: number
+  readonly keys: KeyFormat<unknown>
   /** In the order of `consumedInputs`. */
   readonly inputs: readonly BoundInput[]
   readonly outputs: ReadonlyMap<string, Destination>
   readonly lookups: ReadonlyMap<string, TableReader>
+  /** For each table that is joined in order of time, the changelog of its keyspace. */
+  readonly joinLogs: ReadonlyMap<string, string>
   readonly loop: Destination | undefined
-  readonly changelog: Destination | undefined
+  /** By keyspace, in the order of `keyspacesOf`. */
+  readonly changelogs: ReadonlyMap<string, Destination>
   readonly deadLetters: Destination | undefined
+  readonly timers: UserTimers
 }
 
-/** The inputs, and then the loop. */
-export function consumedInputs({ inputs, loop, loopHandler }: GroupGraph): Input[] {
-  return loop && loopHandler ? [...inputs, { stream: loop, handler: loopHandler }] : [...inputs]
+/** Joined tables come first, so that at equal times a record finds its table's change. The loop comes last. */
+export function consumedInputs(graph: GroupGraph): ConsumedInput[] {
+  const { name, inputs, visits, loop, loopHandler } = graph
+  const joined = orderedJoins(graph).map((table) => ({
+    stream: table,
+    handler: inputs.find(({ stream }) => stream.name === table.name)?.handler,
+    feeds: joinLogName(name, table.name),
+  }))
+  return [
+    ...joined,
+    ...inputs.filter((input) => !joined.some(({ stream }) => stream.name === input.stream.name)),
+    ...(visits ? [{ stream: visits.steps, handler: undefined, own: true }] : []),
+    ...(loop && loopHandler ? [{ stream: loop, handler: loopHandler, own: true }] : []),
+  ]
 }
 
 export function bindEdges(graph: GroupGraph, runtime: Runtime, partitions: number): GroupEdges {
   const destination = (topic: AnyTopic) => new Destination(topic, runtime.topic(topic.name))
-  const keyed = graph.table !== undefined || graph.joins.length > 0
+  const keyspaces = keyspacesOf(graph)
+  const keyed = keyspaces.length > 0 || graph.joins.length > 0
   return {
     group: graph.name,
     partitions,
-    inputs: consumedInputs(graph).map(({ stream, handler }) => ({
-      stream,
-      handler,
-      keys: new KeyFormat(stream.name, stream.key),
-      values: new ValueFormat(stream.name, stream.value),
-      place: keyed ? placeWith(stream.partitioner) : undefined,
+    keys: new KeyFormat(graph.table?.name ?? graph.name, graph.table?.key ?? graph.key),
+    inputs: consumedInputs(graph).map((input) => ({
+      ...input,
+      keys: new KeyFormat(input.stream.name, input.stream.key),
+      values: inputFormat(input.stream),
+      place: keyed ? placeWith(input.stream.partitioner) : undefined,
+      jobOf: input.stream === graph.visits?.steps ? visitJobs(graph, runtime) : undefined,
     })),
     outputs: new Map(graph.outputs.map((output) => [output.name, destination(output)])),
     lookups: new Map(
@@ -55,8 +86,10 @@ export function bindEdges(graph: GroupGraph, runtime: Runtime, partitions: numbe
         new TableReader(runtime.wholeTable(table.name), new TableFormat(table), runtime.cacheBudget),
       ]),
     ),
+    joinLogs: new Map(orderedJoins(graph).map(({ name }) => [name, joinLogName(graph.name, name)])),
     loop: graph.loop && destination(graph.loop),
-    changelog: graph.table && destination(graph.table),
+    changelogs: new Map(keyspaces.map(({ name, definition }) => [name, destination(definition)])),
     deadLetters: graph.deadLetters && destination(graph.deadLetters),
+    timers: new UserTimers(graph),
   }
 }

@@ -1,5 +1,10 @@
+import { formatNote, MAX_NOTE_LENGTH } from '../commit/changelog-mark.ts'
 import { type GroupGraph, invalidGroup } from '../definitions/group-graph.ts'
-import type { AnyTopic } from '../definitions/topic.ts'
+import { declaredTimers } from '../definitions/timers.ts'
+import type { AnyTable, AnyTopic } from '../definitions/topic.ts'
+import { joinPrefix, type KeyspacePlan, keyspacesOf, storePrefix, TIMERS } from '../state/keyspaces.ts'
+import { copiedJoins } from '../state/ordered-join.ts'
+import { openGroupStore } from '../store/open-stores.ts'
 import type { TopicUse } from '../topics/topic-use.ts'
 import type { WorkerPlan } from '../worker/partition-worker.ts'
 import { consumedInputs } from './edges.ts'
@@ -9,7 +14,27 @@ export function planGroup(graph: GroupGraph): WorkerPlan {
   const { name } = graph
   if (graph.inputs.length === 0) throw invalidGroup(name, 'it has no input. Run the value that .on(...) returns.')
   if (graph.loop && !graph.loopHandler) throw invalidGroup(name, 'it has a loop, but no handler. Add .onLoop(...).')
+  for (const timer of declaredTimers(graph.options)) {
+    if (graph.timerHandlers.has(timer.name)) continue
+    throw invalidGroup(name, `timer ${timer.name} has no handler. Add .onTimer('${timer.name}', ...).`)
+  }
+  checkKeyspaces(graph, keyspacesOf(graph))
   return planGraph(graph)
+}
+
+function checkKeyspaces({ name, key, inputs }: GroupGraph, keyspaces: readonly KeyspacePlan[]): void {
+  const timers = keyspaces.find((keyspace) => keyspace.name === TIMERS)?.definition.name
+  if (timers !== undefined && key.nullable) {
+    throw invalidGroup(name, 'a timer needs a key on every record. Re-key the input in another group.')
+  }
+  if (inputs.some(({ stream }) => stream.name === timers)) {
+    throw invalidGroup(name, `${timers} holds its timers, so it cannot be an input. Rename one of the two.`)
+  }
+  const offset = Number.MAX_SAFE_INTEGER
+  const marks = keyspaces.map((keyspace) => ({ keyspace: keyspace.name, offset, topicId: '0'.repeat(36) }))
+  if (formatNote({ streamTime: offset, marks }).length > MAX_NOTE_LENGTH) {
+    throw invalidGroup(name, `its ${keyspaces.length} changelogs are more than Kafka can note with an offset. Split it.`)
+  }
 }
 
 /** Also takes a group whose only input is its loop, which another part of the app then writes. */
@@ -19,20 +44,28 @@ export function planGraph(graph: GroupGraph): WorkerPlan {
   const uses = (role: TopicUse['role'], topics: readonly (AnyTopic | undefined)[], copartitionSet?: string) =>
     topics.flatMap((definition): TopicUse[] => (definition ? [{ definition, user, role, copartitionSet }] : []))
   const inputs = consumedInputs(graph).map((input) => input.stream)
-  const vouchedBy = { group: name, inputs: inputs.map((input) => input.name) }
+  const keyspaces = keyspacesOf(graph)
+  const changelogs = keyspaces.map(({ name: keyspace, definition }): TopicUse => {
+    const vouchedBy = { group: name, keyspace, inputs: inputs.map((input) => input.name) }
+    return { definition, user, role: 'changelog', copartitionSet: user, vouchedBy }
+  })
+  const stored: [prefix: string, table: AnyTable][] = [
+    ...keyspaces.map((keyspace): [string, AnyTable] => [storePrefix(keyspace), keyspace.definition]),
+    ...copiedJoins(graph).map((table): [string, AnyTable] => [joinPrefix(table), table]),
+  ]
   return {
     kind: 'group',
     name,
     inputs,
     topics: [
       ...uses('read', [...graph.inputs.map((input) => input.stream), ...graph.joins], user),
-      ...uses('changelog', [graph.table], user).map((use) => ({ ...use, vouchedBy })),
-      ...uses('loop', [graph.loop], user),
+      ...changelogs,
+      ...uses('loop', [graph.loop, graph.visits?.steps], user),
       ...uses('copy', graph.lookups),
-      ...uses('write', [...graph.outputs, graph.deadLetters]),
+      ...uses('write', [...graph.outputs, graph.deadLetters, graph.visits?.progress]),
     ],
     transactional: isTransactional(graph),
     offsetReset: graph.options.offsetReset ?? 'error',
-    open: async (host) => new GroupWorker(graph, host, await host.runtime.openStore(`groups/${name}`)),
+    open: async (host) => new GroupWorker(graph, host, await openGroupStore(host.runtime, name, stored)),
   }
 }

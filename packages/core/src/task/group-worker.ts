@@ -1,23 +1,23 @@
-import { parseMarks } from '../commit/changelog-mark.ts'
+import type { CancelTimer } from '../app/clock.ts'
+import { type ChangelogMark, parseMarks, parseStreamTime } from '../commit/changelog-mark.ts'
 import { Committer } from '../commit/committer.ts'
 import type { GroupGraph } from '../definitions/group-graph.ts'
 import type { Lease } from '../log/membership.ts'
 import type { Fetched } from '../log/reader.ts'
+import { marksOfUnused } from '../state/unused-changelogs.ts'
+import { releaseMemory } from '../store/open-stores.ts'
 import type { Store } from '../store/store.ts'
-import { Cache } from '../tables/cache.ts'
-import { type Checkpoint, CheckpointSlot } from '../tables/checkpoint.ts'
-import { TableFormat } from '../tables/table-format.ts'
-import { TableReader } from '../tables/table-reader.ts'
 import { abortable, ignore } from '../util/async.ts'
 import { at } from '../util/numbers.ts'
 import type { PartitionWorker, Revocation, StandbyKeeper, WorkerHost } from '../worker/partition-worker.ts'
 import { bindEdges, type GroupEdges } from './edges.ts'
 import { ErrorPolicy, type GroupCounts } from './error-policy.ts'
 import { LoopTrimmer } from './loop-trimmer.ts'
-import { PartitionState, storeLags, tableKeyspace } from './partition-state.ts'
+import { PartitionState, storeLags } from './partition-state.ts'
+import { Permits } from './permits.ts'
 import { startOffsets } from './start-offsets.ts'
 import { Task } from './task.ts'
-import { TaskTable } from './task-table.ts'
+import { TaskScope } from './task-scope.ts'
 
 export const isTransactional = (graph: GroupGraph): boolean => graph.options.guarantee !== 'at-least-once'
 
@@ -29,8 +29,10 @@ export class GroupWorker implements PartitionWorker {
   readonly #store: Store
   readonly #edges: GroupEdges
   readonly #policy: ErrorPolicy
-  readonly #trimmer: LoopTrimmer | undefined
-  readonly #housekeeping: NodeJS.Timeout
+  readonly #permits: Permits
+  /** By input. */
+  readonly #trimmers = new Map<number, LoopTrimmer>()
+  readonly #endHousekeeping: CancelTimer
   readonly #counts: GroupCounts = {
     processed: 0,
     retried: 0,
@@ -38,11 +40,13 @@ export class GroupWorker implements PartitionWorker {
     deadLetters: 0,
     nullKeys: 0,
     nullValues: 0,
+    late: 0,
     commits: 0,
   }
   readonly #states = new Map<number, PartitionState>()
   /** Assigned partitions; one has no task while it is restored. */
   readonly #assigned = new Map<number, Task | undefined>()
+  readonly #unusedMarks = new Map<number, readonly ChangelogMark[]>()
   #committer: Committer | undefined
 
   constructor(graph: GroupGraph, host: WorkerHost, store: Store) {
@@ -52,8 +56,11 @@ export class GroupWorker implements PartitionWorker {
     this.#store = store
     this.#edges = bindEdges(graph, runtime, partitions)
     this.#policy = new ErrorPolicy(graph.options, this.#edges, runtime, this.#counts)
-    this.#trimmer = graph.loop && new LoopTrimmer(runtime, graph.loop.name)
-    this.#housekeeping = setInterval(() => this.#keepHouse(), runtime.settings.housekeepingIntervalMs)
+    this.#permits = new Permits(graph.options.concurrency)
+    for (const [input, { stream, own }] of this.#edges.inputs.entries()) {
+      if (own) this.#trimmers.set(input, new LoopTrimmer(runtime, stream.name))
+    }
+    this.#endHousekeeping = runtime.clock.upkeep(runtime.settings.housekeepingIntervalMs, () => this.#keepHouse())
     this.standbys = {
       count: graph.options.standbys ?? 0,
       keep: (kept) => this.#keepStandbys(kept),
@@ -64,6 +71,8 @@ export class GroupWorker implements PartitionWorker {
 
   async assign(partition: number, lease: Lease, signal: AbortSignal): Promise<number[]> {
     const graph = this.#graph
+    const edges = this.#edges
+    const counts = this.#counts
     const { runtime } = this.#host
     this.#assigned.set(partition, undefined)
     const state = this.#stateOf(partition)
@@ -71,21 +80,32 @@ export class GroupWorker implements PartitionWorker {
     await abortable(committer.connected, signal)
 
     // In this order: once the offsets are stable, the high watermark covers every change that they vouch for.
-    const inputs = this.#edges.inputs.map(({ stream }) => ({ topic: stream.name, partition }))
+    const inputs = edges.inputs.map(({ stream }) => ({ topic: stream.name, partition }))
     const { offsets, committed } = await startOffsets({ runtime, graph, inputs, signal })
-    const marks = graph.table ? parseMarks(await runtime.log.commitNotes(graph.name, inputs, signal)) : []
-    const checkpoint = await state.takeOver(marks, signal)
+    const notes = await runtime.log.commitNotes(graph.name, inputs, signal)
+    const marks = parseMarks(notes)
+    const restored = await state.takeOver(marks, signal)
+    const place = { group: graph.name, partition }
+    this.#unusedMarks.set(partition, await marksOfUnused(runtime, place, [...edges.changelogs.keys()], marks, signal))
     signal.throwIfAborted()
 
-    const joins = state.joins.map(
-      (copy) => new TableReader(copy, new TableFormat(copy.definition), runtime.cacheBudget),
-    )
-    const scope = {
-      edges: this.#edges,
-      table: checkpoint && this.#openTable(partition, checkpoint, committer),
-      joins: new Map(joins.map((reader) => [reader.format.topic, reader])),
-    }
-    const task = new Task({ partition, scope, offsets, committer, policy: this.#policy, counts: this.#counts, signal })
+    const { outbox } = committer
+    const { joins } = state
+    const scope = new TaskScope({ runtime, graph, edges, store: this.#store, outbox, counts, partition, restored, joins })
+    const task = new Task({
+      partition,
+      scope,
+      offsets,
+      committer,
+      counts,
+      signal,
+      runtime,
+      options: graph.options,
+      policy: this.#policy,
+      permits: this.#permits,
+      sources: scope.state.sources,
+      streamTime: parseStreamTime(notes),
+    })
     this.#assigned.set(partition, task)
     committer.tasks.add(task)
     if (!committed) {
@@ -93,7 +113,13 @@ export class GroupWorker implements PartitionWorker {
       task.includeInNextCommit()
       await abortable(committer.flush(), signal)
     }
+    await scope.state.load()
+    task.start()
     return offsets
+  }
+
+  task(partition: number): Task | undefined {
+    return this.#assigned.get(partition)
   }
 
   async take(input: number, fetched: Fetched): Promise<void> {
@@ -134,7 +160,7 @@ export class GroupWorker implements PartitionWorker {
   }
 
   async close(): Promise<void> {
-    clearInterval(this.#housekeeping)
+    this.#endHousekeeping()
     await this.#closeStates([...this.#states.keys()])
     for (const reader of this.#edges.lookups.values()) reader.close()
     await this.#store.close()
@@ -154,28 +180,11 @@ export class GroupWorker implements PartitionWorker {
       lease,
       store: this.#store,
       transactional: isTransactional(this.#graph),
-      changelog: this.#graph.table?.name,
+      changelogs: [...this.#edges.changelogs.values()].map((changelog) => changelog.topic),
+      unusedMarks: (partition) => this.#unusedMarks.get(partition) ?? [],
       onCommit: () => this.#counts.commits++,
     })
     return this.#committer
-  }
-
-  #openTable(partition: number, checkpoint: Checkpoint, { outbox }: Committer): TaskTable | undefined {
-    const { table: definition, options } = this.#graph
-    const { changelog } = this.#edges
-    if (!definition || !changelog) return undefined
-    return new TaskTable({
-      definition,
-      changelog,
-      partition,
-      checkpoint,
-      outbox,
-      format: new TableFormat(definition),
-      keyspace: this.#store.keyspace(tableKeyspace(partition)),
-      slot: new CheckpointSlot(this.#store, tableKeyspace(partition), partition),
-      cache: new Cache(this.#host.runtime.cacheBudget),
-      everyUpdate: options.changelog === 'every-update',
-    })
   }
 
   #stateOf(partition: number): PartitionState {
@@ -195,14 +204,16 @@ export class GroupWorker implements PartitionWorker {
     const states = partitions.map((partition) => this.#states.get(partition))
     for (const partition of partitions) this.#states.delete(partition)
     await Promise.all(states.map((state) => state?.close()))
+    for (const partition of partitions) releaseMemory(this.#store, partition)
   }
 
   #keepHouse(): void {
     // With nothing to commit, this only notes in the store that it is still current. The committer reports failures.
     this.flush().catch(ignore)
-    const loopInput = this.#edges.inputs.length - 1
-    this.#trimmer?.trim(
-      [...this.#assigned].flatMap(([partition, task]) => (task ? [[partition, at(task.committed, loopInput)]] : [])),
-    )
+    for (const [input, trimmer] of this.#trimmers) {
+      trimmer.trim(
+        [...this.#assigned].flatMap(([partition, task]) => (task ? [[partition, at(task.committed, input)]] : [])),
+      )
+    }
   }
 }

@@ -3,9 +3,12 @@ import type { ChangelogMark } from '../commit/changelog-mark.ts'
 import { type GroupGraph, keyFormatName } from '../definitions/group-graph.ts'
 import type { AnyTable } from '../definitions/topic.ts'
 import { MillraceError } from '../errors.ts'
+import { joinPrefix, type KeyspacePlan, keyspacesOf, storePrefix, TIMERS } from '../state/keyspaces.ts'
+import { copiedJoins } from '../state/ordered-join.ts'
 import type { Store } from '../store/store.ts'
 import { type Checkpoint, CheckpointSlot, misfit } from '../tables/checkpoint.ts'
 import { TableCopy } from '../tables/table-copy.ts'
+import { TimerIndex } from '../timers/timer-index.ts'
 import { delay } from '../util/async.ts'
 import { at, sum, upTo } from '../util/numbers.ts'
 
@@ -13,43 +16,65 @@ import { at, sum, upTo } from '../util/numbers.ts'
 const SHORT_CHANGELOG_CHECKS = 100
 const CHECK_AGAIN_MS = 200
 
-export const tableKeyspace = (partition: number): string => `table/${partition}`
-const joinKeyspace = (table: AnyTable, partition: number): string => `join/${table.name}/${partition}`
+interface LocalKeyspace {
+  readonly plan: KeyspacePlan
+  readonly storeName: string
+  readonly index: TimerIndex | undefined
+}
+
+export interface RestoredKeyspace extends LocalKeyspace {
+  readonly checkpoint: Checkpoint
+}
+
+interface FollowedKeyspace extends LocalKeyspace {
+  readonly copy: TableCopy
+}
+
+async function handOver({ copy, ...local }: FollowedKeyspace): Promise<RestoredKeyspace> {
+  return { ...local, checkpoint: at(await copy.stop(), 0) }
+}
 
 /** The local copies behind one partition number, following their topics: a standby, or a task being restored. */
 export class PartitionState {
   readonly joins: readonly TableCopy[]
-  readonly #changelog: TableCopy | undefined
+  readonly #changelogs: readonly FollowedKeyspace[]
+  readonly #copies: readonly TableCopy[]
   readonly #place: { readonly group: string; readonly partition: number }
 
   constructor(runtime: Runtime, graph: GroupGraph, store: Store, partition: number) {
-    const copy = (definition: AnyTable, keyspace: string, purpose: 'changelog' | 'join') =>
-      new TableCopy(runtime, { definition, keyspace, purpose, store, partitions: [partition], group: graph.name })
+    const copy = (definition: AnyTable, keyspace: string, purpose: 'changelog' | 'join', into = store) =>
+      new TableCopy(runtime, { definition, keyspace, purpose, store: into, partitions: [partition], group: graph.name })
     this.#place = { group: graph.name, partition }
-    this.joins = graph.joins.map((table) => copy(table, joinKeyspace(table, partition), 'join'))
-    this.#changelog = graph.table && copy(graph.table, tableKeyspace(partition), 'changelog')
+    this.joins = copiedJoins(graph).map((table) => copy(table, joinPrefix(table) + partition, 'join'))
+    this.#changelogs = keyspacesOf(graph).map((plan) => {
+      const storeName = storePrefix(plan) + partition
+      const index = plan.name === TIMERS ? new TimerIndex(store, storeName, plan.definition.name) : undefined
+      return { plan, storeName, index, copy: copy(plan.definition, storeName, 'changelog', index?.forCopy()) }
+    })
+    this.#copies = [...this.#changelogs.map((changelog) => changelog.copy), ...this.joins]
   }
 
   async catchUp(signal: AbortSignal): Promise<void> {
-    await Promise.all([this.#changelog, ...this.joins].map((copy) => copy?.catchUp(signal)))
+    await Promise.all(this.#copies.map((copy) => copy.catchUp(signal)))
   }
 
-  /** Restores to the present high watermarks, then stops following the changelog: from here the task writes it. */
-  async takeOver(marks: readonly ChangelogMark[], signal: AbortSignal): Promise<Checkpoint | undefined> {
-    const changelog = this.#changelog
+  /** Restores to the present high watermarks, then stops following the changelogs: from here the task writes them. */
+  async takeOver(marks: readonly ChangelogMark[], signal: AbortSignal): Promise<RestoredKeyspace[]> {
     for (let checks = 1; ; checks++) {
       await this.catchUp(signal)
-      if (changelog === undefined) return undefined
-      const { topicId, offset } = at(changelog.checkpoints(), 0)
-      const needed = Math.max(0, ...marks.filter((mark) => mark.topicId === topicId).map((mark) => mark.offset))
-      if (changelog.ready && offset >= needed) return (await changelog.stop())[0]
-      if (checks === SHORT_CHANGELOG_CHECKS) throw this.#stateLost(changelog.definition.name, offset, needed)
+      const short = this.#changelogs.flatMap(({ copy }) => {
+        const { topicId, offset } = at(copy.checkpoints(), 0)
+        const needed = Math.max(0, ...marks.filter((mark) => mark.topicId === topicId).map((mark) => mark.offset))
+        return copy.ready && offset >= needed ? [] : [this.#stateLost(copy.definition.name, offset, needed)]
+      })
+      if (short.length === 0) return Promise.all(this.#changelogs.map(handOver))
+      if (checks === SHORT_CHANGELOG_CHECKS) throw short[0]
       await delay(CHECK_AGAIN_MS, signal)
     }
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#changelog, ...this.joins].map((copy) => copy?.stop()))
+    await Promise.all(this.#copies.map((copy) => copy.stop()))
   }
 
   #stateLost(topic: string, end: number, needed: number): MillraceError {
@@ -62,7 +87,7 @@ export class PartitionState {
   }
 }
 
-/** For each partition, how many offsets of the changelog and the joined tables the store lacks. */
+/** For each partition, how many offsets of the changelogs and the joined tables the store lacks. */
 export async function storeLags(
   runtime: Runtime,
   graph: GroupGraph,
@@ -70,13 +95,13 @@ export async function storeLags(
   partitions: number,
   signal: AbortSignal,
 ): Promise<number[]> {
-  const lagsOf = async (table: AnyTable, keyspace: (partition: number) => string): Promise<number[]> => {
+  const lagsOf = async (table: AnyTable, prefix: string): Promise<number[]> => {
     const places = upTo(partitions).map((partition) => ({ topic: table.name, partition }))
     const { log } = runtime
     const [starts, ends] = await Promise.all([log.startOffsets(places, signal), log.highWatermarks(places, signal)])
     const { id: topicId, tombstoneMs } = runtime.topic(table.name)
     return places.map(({ partition }) => {
-      const checkpoint = new CheckpointSlot(store, keyspace(partition), partition).read()
+      const checkpoint = new CheckpointSlot(store, prefix + partition, partition).read()
       const start = at(starts, partition)
       // A live copy may have passed the end that was just fetched.
       const now = { topicId, tombstoneMs, keyFormat: keyFormatName(table.key), start, end: Number.POSITIVE_INFINITY }
@@ -85,8 +110,8 @@ export async function storeLags(
     })
   }
   const byTable = await Promise.all([
-    ...(graph.table ? [lagsOf(graph.table, tableKeyspace)] : []),
-    ...graph.joins.map((table) => lagsOf(table, (partition) => joinKeyspace(table, partition))),
+    ...keyspacesOf(graph).map((plan) => lagsOf(plan.definition, storePrefix(plan))),
+    ...copiedJoins(graph).map((table) => lagsOf(table, joinPrefix(table))),
   ])
   return upTo(partitions).map((partition) => sum(byTable.map((lags) => at(lags, partition))))
 }

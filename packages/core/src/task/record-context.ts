@@ -1,98 +1,89 @@
 import type { EmitOptions } from '../definitions/context.ts'
+import type { SetValueOptions } from '../definitions/timers.ts'
 import type { AnyTopic } from '../definitions/topic.ts'
-import { asMillraceError, MillraceError } from '../errors.ts'
-import type { AddressedRecord } from '../produce/destination.ts'
-import type { RecordCursor } from '../records/cursor.ts'
-import { decodeHeaders, type RecordHeaders } from '../records/headers.ts'
+import { MillraceError } from '../errors.ts'
+import type { Effects } from '../state/effects.ts'
 import type { TableReader } from '../tables/table-reader.ts'
+import { ttlOf } from '../timers/expiry.ts'
 import { preview } from '../util/preview.ts'
-import type { GroupEdges } from './edges.ts'
+import type { Run } from './run.ts'
+import { RunContext } from './run-context.ts'
+import type { TaskScope } from './task-scope.ts'
 import type { TaskTable } from './task-table.ts'
 
-/** What one task's handlers can reach. */
-export interface TaskScope {
-  readonly edges: GroupEdges
-  readonly table: TaskTable | undefined
-  readonly joins: ReadonlyMap<string, TableReader>
-}
-
-/** What one run of a handler has done. It is the record's own until the handler succeeds. */
-export class Effects {
-  live = true
-  /** The key's id in the group table. */
-  readonly id: string
-  changed = false
-  /** When `changed`: the new value, or undefined for a delete. */
-  packed: string | undefined = undefined
-  records: AddressedRecord[] | undefined = undefined
-  /** State could not be read. That is no fault of the record, so neither a `catch` nor the error policy may hide it. */
-  fault: MillraceError | undefined = undefined
-
-  constructor(id: string) {
-    this.id = id
-  }
-
-  write(record: AddressedRecord): void {
-    if (this.records === undefined) this.records = [record]
-    else this.records.push(record)
-  }
-}
+export { Effects } from '../state/effects.ts'
+export type { TaskScope } from './task-scope.ts'
 
 /** The `Context` of one run of a handler, without its types. */
-export class RecordContext {
-  readonly key: unknown
-  readonly topic: string
-  readonly partition: number
-  readonly offset: number
-  readonly timestamp: number
+export class RecordContext extends RunContext {
   readonly #scope: TaskScope
   readonly #effects: Effects
-  readonly #bytes: Buffer
-  readonly #headersStart: number
-  readonly #headersEnd: number
-  #headers: RecordHeaders | undefined
 
-  constructor(scope: TaskScope, effects: Effects, cursor: RecordCursor, key: unknown) {
-    this.key = key
-    this.topic = cursor.fetched.topic
-    this.partition = cursor.fetched.partition
-    this.offset = cursor.offset
-    this.timestamp = cursor.timestamp
+  constructor(scope: TaskScope, effects: Effects, run: Run) {
+    super(run)
     this.#scope = scope
     this.#effects = effects
-    this.#bytes = cursor.bytes
-    this.#headersStart = cursor.headersStart
-    this.#headersEnd = cursor.recordEnd
   }
 
-  get headers(): RecordHeaders {
-    this.#headers ??= decodeHeaders(this.#bytes.subarray(this.#headersStart, this.#headersEnd))
-    return this.#headers
+  static scopeOf(ctx: RecordContext): TaskScope {
+    return ctx.#scope
+  }
+
+  static effectsOf(ctx: RecordContext): Effects {
+    return ctx.#effects
+  }
+
+  get now(): number {
+    return this.#scope.clock.now()
   }
 
   value(): unknown {
     const table = this.#table('value')
-    const { id, changed, packed } = this.#effects
+    const effects = this.#effects
     try {
-      return table.format.fromPacked(id, changed ? packed : table.get(id))
+      const packed = effects.entry(table)
+      if (packed !== undefined && !effects.changed && this.#scope.expiry?.passed(effects, this.streamTime)) return
+      return table.format.fromPacked(effects.id, packed)
     } catch (error) {
-      throw this.#fault(error)
+      throw effects.failed(error)
     }
   }
 
-  setValue(value: unknown): void {
+  setValue(value: unknown, options?: SetValueOptions): void {
     const table = this.#table('setValue')
+    const ttlMs = options === undefined ? undefined : ttlOf(options)
+    if (ttlMs !== undefined && this.#scope.expiry === undefined) {
+      throw this.#undeclared('ctx.setValue() was given ttlMs. Add a default, such as "ttlMs: Infinity", to the options')
+    }
     const encoded = table.format.values.encode(value)
-    this.#change(table, encoded === null ? undefined : table.format.values.pack(encoded))
+    this.#change(table, encoded === null ? undefined : table.format.values.pack(encoded), ttlMs)
   }
 
   delete(): void {
-    this.#change(this.#table('delete'), undefined)
+    this.#change(this.#table('delete'), undefined, undefined)
+  }
+
+  setTimer(name: string, at: unknown, payload?: unknown): void {
+    this.#checkLive('setTimer')
+    const timer = this.#scope.edges.timers.encode(name, at, payload, this.id)
+    this.#scope.state.timers.put(this.#effects, '', timer)
+  }
+
+  cancelTimer(name: string): void {
+    this.#checkLive('cancelTimer')
+    this.#scope.edges.timers.named('cancelTimer', name)
+    this.#scope.state.timers.cancel(this.#effects, name, '')
   }
 
   join(table: AnyTopic): unknown {
-    const reader = this.#edge('join', 'joins', this.#scope.joins, table)
-    return this.#read(reader, reader.format.keys.idOfRead(this.key))
+    const { edges, joins, state } = this.#scope
+    if (edges.joinLogs.size === 0) {
+      const reader = this.#edge('join', 'joins', joins, table)
+      return this.#read(reader, reader.format.keys.idOfRead(this.key))
+    }
+    const log = state.keyspace(this.#edge('join', 'joins', edges.joinLogs, table))
+    const effects = this.#effects
+    return effects.guard(() => log.format.fromPacked(effects.id, effects.read(log, effects.id)))
   }
 
   lookup(table: AnyTopic, key: unknown): unknown {
@@ -112,8 +103,11 @@ export class RecordContext {
     this.#effects.write(loop.record(key, value, options, this.timestamp))
   }
 
-  #change(table: TaskTable, packed: string | undefined): void {
+  #change(table: TaskTable, packed: string | undefined, ttlMs: number | undefined): void {
+    const { expiry } = this.#scope
     table.checkSize(this.#effects.id, packed)
+    if (packed === undefined) expiry?.forget(this.#effects)
+    else expiry?.renew(this.#effects, this.streamTime, ttlMs)
     this.#effects.changed = true
     this.#effects.packed = packed
   }
@@ -122,13 +116,8 @@ export class RecordContext {
     try {
       return reader.get(id)
     } catch (error) {
-      throw this.#fault(error)
+      throw this.#effects.failed(error)
     }
-  }
-
-  #fault(error: unknown): MillraceError {
-    this.#effects.fault ??= asMillraceError(error)
-    return this.#effects.fault
   }
 
   #table(method: string): TaskTable {
@@ -157,9 +146,10 @@ export class RecordContext {
   #checkLive(method: string): void {
     if (this.#effects.live) return
     const { topic, partition, offset } = this
+    const run = `${topic} partition ${partition} ${offset < 0 ? `key ${preview(this.key)}` : `offset ${offset}`}`
     throw new MillraceError(
       'CONTEXT_EXPIRED',
-      `ctx.${method}() was called after the handler of ${topic} partition ${partition} offset ${offset} had ended. Make the handler async, and await the work that uses ctx.`,
+      `ctx.${method}() was called after the handler of ${run} had ended. Make the handler async, and await the work that uses ctx.`,
       { group: this.#scope.edges.group, topic, partition, offset },
     )
   }

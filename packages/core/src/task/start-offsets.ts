@@ -2,7 +2,9 @@ import type { Runtime } from '../app/runtime.ts'
 import type { GroupGraph } from '../definitions/group-graph.ts'
 import { MillraceError } from '../errors.ts'
 import type { TopicPartition } from '../log/log.ts'
+import { keyspacesOf } from '../state/keyspaces.ts'
 import { at, upTo } from '../util/numbers.ts'
+import { consumedInputs } from './edges.ts'
 
 export interface StartRequest {
   readonly runtime: Runtime
@@ -29,9 +31,10 @@ export async function startOffsets(request: StartRequest): Promise<{ offsets: nu
 /** Looks at every partition: one that never had state would otherwise replay its input while the others refuse to. */
 async function stateWithoutOffsets(request: StartRequest): Promise<TopicPartition | undefined> {
   const { runtime, graph, inputs, signal } = request
-  const topic = graph.table?.name
-  if (topic === undefined) return undefined
-  const changelogs = upTo(runtime.topic(topic).partitions).map((partition) => ({ topic, partition }))
+  const changelogs = keyspacesOf(graph).flatMap(({ definition: { name: topic } }) =>
+    upTo(runtime.topic(topic).partitions).map((partition) => ({ topic, partition })),
+  )
+  if (changelogs.length === 0) return undefined
   const ends = await runtime.log.highWatermarks(changelogs, signal)
   const written = changelogs.filter(({ partition }) => at(ends, partition) > 0)
   const offsets = await Promise.all(
@@ -58,6 +61,6 @@ async function resetOffsets({ runtime, graph, inputs, signal }: StartRequest, or
   const earliest = await runtime.log.startOffsets(inputs, signal)
   if (offsetReset === 'earliest') return earliest
   const latest = await runtime.log.highWatermarks(inputs, signal)
-  // What is left in the loop is the group's own unfinished work.
-  return inputs.map((input, index) => at(input.topic === graph.loop?.name ? earliest : latest, index))
+  // Neither the group's own unfinished work nor the entries of a joined table may be passed over.
+  return consumedInputs(graph).map(({ own, feeds }, index) => at(own || feeds ? earliest : latest, index))
 }

@@ -1,15 +1,17 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import { hasNeeds, mergeNeeds, needsOf } from '../codecs/preparer.ts'
+import { hasNeeds, mergeNeeds, needsOfStored } from '../codecs/preparer.ts'
 import { asBuffer } from '../codecs/value-format.ts'
 import type { Outbox } from '../commit/outbox.ts'
 import type { AnyTable } from '../definitions/topic.ts'
 import type { AddressedRecord, Destination } from '../produce/destination.ts'
 import type { Encoded } from '../records/batch-writer.ts'
-import { NO_HEADERS } from '../records/headers.ts'
 import type { Keyspace, StoreBatch } from '../store/store.ts'
 import { type Cache, type CacheEntry, entryBytes } from '../tables/cache.ts'
 import { type Checkpoint, type CheckpointSlot, dueForRefresh } from '../tables/checkpoint.ts'
 import type { TableFormat } from '../tables/table-format.ts'
+import type { updateHook } from '../tables/update-hook.ts'
+import type { TimerIndex } from '../timers/timer-index.ts'
+import { at } from '../util/numbers.ts'
 
 const ENTRIES_PER_TURN = 4096
 /** UTF-8 takes at most three bytes for each unit of a string's length. */
@@ -17,6 +19,8 @@ const MAX_BYTES_PER_UNIT = 3
 const FRAMING_MARGIN_BYTES = 512
 
 export interface TaskTableOptions {
+  /** Of the keyspace. */
+  readonly name: string
   readonly definition: AnyTable
   readonly format: TableFormat
   readonly changelog: Destination
@@ -27,10 +31,17 @@ export interface TaskTableOptions {
   readonly cache: Cache
   readonly outbox: Outbox
   readonly everyUpdate: boolean
+  /** For the keyspace of timers. */
+  readonly index: TimerIndex | undefined
+  readonly onUpdate: ReturnType<typeof updateHook>
 }
 
 /** The changes of one commit, on their way from the cache to the store. */
 export interface SealedTable {
+  /** Of the keyspace. */
+  readonly name: string
+  /** The changelog. */
+  readonly topic: string
   /** The changelog offset that the store will be at. The committer moves it. */
   offset: number
   needsWriting(caughtUpAt: number): boolean
@@ -39,8 +50,10 @@ export interface SealedTable {
   finish(): void
 }
 
-/** One partition of a group's table: committed values in the store, and newer ones pinned in the cache above it. */
+/** One partition of a keyspace: committed values in the store, and newer ones pinned in the cache above it. */
 export class TaskTable {
+  readonly name: string
+  readonly keyspace: Keyspace
   readonly format: TableFormat
   readonly #options: TaskTableOptions
   readonly #cache: Cache
@@ -48,8 +61,11 @@ export class TaskTable {
   #checkpoint: Checkpoint
   #needs: Checkpoint['needs']
   #dirty: CacheEntry[] = []
+  #committing: readonly CacheEntry[] = []
 
   constructor(options: TaskTableOptions) {
+    this.name = options.name
+    this.keyspace = options.keyspace
     this.format = options.format
     this.#options = options
     this.#cache = options.cache
@@ -59,8 +75,13 @@ export class TaskTable {
   }
 
   get(id: string): string | undefined {
-    const entry = this.#cache.get(id) ?? this.#cache.add(id, this.format.values.loadPacked(this.#options.keyspace, id))
+    const entry = this.#cache.get(id) ?? this.#cache.add(id, this.format.values.loadPacked(this.keyspace, id))
     return entry.packed
+  }
+
+  /** The ids of the entries whose latest change the store may lack. One may come twice. */
+  unstoredIds(): string[] {
+    return [...this.#committing, ...this.#dirty].map((entry) => entry.id)
   }
 
   /** Throws now what the changelog would refuse at the commit, when no handler could be blamed for it. */
@@ -84,9 +105,11 @@ export class TaskTable {
   }
 
   /** Adds one changelog record for each changed key to the outbox, and fixes the values that this commit stores. */
-  seal(): SealedTable {
-    const { changelog, everyUpdate, keyspace, slot } = this.#options
+  seal(afterStoring: readonly (() => void)[]): SealedTable {
+    const { name, changelog, everyUpdate, keyspace, slot, index, onUpdate, partition } = this.#options
     const entries = this.#dirty
+    const timestamps = onUpdate ? entries.map((entry) => entry.timestamp) : []
+    this.#committing = entries
     this.#dirty = []
     const values = entries.map((entry) => {
       entry.dirty = false
@@ -95,23 +118,28 @@ export class TaskTable {
     })
     let checkpoint = this.#checkpoint
     const sealed: SealedTable = {
+      name,
+      topic: changelog.topic,
       offset: checkpoint.offset,
       needsWriting: (caughtUpAt) =>
         entries.length > 0 || dueForRefresh(checkpoint, caughtUpAt, changelog.facts.tombstoneMs),
-      addTo: async (batch, caughtUpAt) => {
-        for (const [index, { id }] of entries.entries()) {
-          const packed = values[index]
+      addTo: async (shared, caughtUpAt) => {
+        const batch = index?.following(shared) ?? shared
+        for (const [i, { id }] of entries.entries()) {
+          const packed = values[i]
           if (packed === undefined) batch.delete(keyspace, id)
           else batch.put(keyspace, id, this.format.values.unpack(packed))
-          if (index % ENTRIES_PER_TURN === ENTRIES_PER_TURN - 1) await nextTurn()
+          if (i % ENTRIES_PER_TURN === ENTRIES_PER_TURN - 1) await nextTurn()
         }
         checkpoint = { ...checkpoint, offset: sealed.offset, caughtUpAt, needs: this.#needs }
         slot.put(batch, checkpoint)
       },
       finish: () => {
         this.#checkpoint = checkpoint
-        for (const entry of entries) this.#cache.unpin(entry)
-        this.#cache.enforceBudget()
+        this.#committing = []
+        this.#release(entries)
+        for (const callback of afterStoring) callback()
+        if (onUpdate) for (const [i, { id }] of entries.entries()) onUpdate(id, values[i], partition, at(timestamps, i))
       },
     }
     return sealed
@@ -121,19 +149,30 @@ export class TaskTable {
     this.#cache.close()
   }
 
+  #release(entries: readonly CacheEntry[]): void {
+    for (const entry of entries) {
+      this.#cache.unpin(entry)
+      // Most timers are not looked at again until they fire, and must not crowd out the table's entries meanwhile.
+      const idle = this.#options.index !== undefined && (!entry.used || entry.packed === undefined)
+      if (idle && entry.pins === 0) this.#cache.forget(entry.id)
+    }
+    this.#cache.enforceBudget()
+  }
+
   #log({ id, packed, timestamp }: CacheEntry): void {
     const record = this.#changelogRecord(id, packed, timestamp)
     this.#outbox.add(record)
     const { definition } = this.#options
     if (hasNeeds(definition)) {
-      this.#needs = mergeNeeds(this.#needs, needsOf(definition, toBuffer(record.key), toBuffer(record.value)))
+      const stored = packed === undefined ? null : this.format.values.unpack(packed)
+      this.#needs = mergeNeeds(this.#needs, needsOfStored(definition, toBuffer(record.key), toBuffer(stored)))
     }
   }
 
   #changelogRecord(id: string, packed: string | undefined, timestamp: number): AddressedRecord {
     const { keys, values } = this.format
     const value = packed === undefined ? null : values.unpack(packed)
-    return this.#options.changelog.encoded(keys.encodeId(id), value, NO_HEADERS, timestamp, this.#options.partition)
+    return this.#options.changelog.entry(keys.encodeId(id), value, timestamp, this.#options.partition)
   }
 }
 

@@ -1,6 +1,7 @@
 import { keyFormatName } from '../definitions/group-graph.ts'
 import { partitionerName } from '../definitions/partitioners.ts'
 import type { TopicSettings } from '../log/log.ts'
+import { TABLE } from '../state/keyspaces.ts'
 import type { TopicUse } from './topic-use.ts'
 
 /** Everything that an app asks of one topic. */
@@ -62,7 +63,7 @@ export function contradictions({ name, uses }: TopicNeed): string[] {
   const owner = uses.find((use) => use.role === 'changelog')
   const intruder = uses.find((use) => use !== owner && isWrite(use))
   if (owner && intruder) {
-    faults.push(`${name} is the table of ${owner.user}, so ${intruder.user} cannot write it. Send the group a record.`)
+    faults.push(`${name} is ${owner.vouchedBy?.keyspace === TABLE ? 'the table' : 'a changelog'} of ${owner.user}, so ${intruder.user} cannot write it. Send the group a record.`)
   }
   return faults
 }

@@ -3,6 +3,7 @@ import { parseMarks } from '../commit/changelog-mark.ts'
 import { MillraceError } from '../errors.ts'
 import type { Log, NewTopic } from '../log/log.ts'
 import type { Logger } from '../logger.ts'
+import { TABLE } from '../state/keyspaces.ts'
 import { abortable, delay } from '../util/async.ts'
 import { at, upTo } from '../util/numbers.ts'
 import { throttledWarning } from '../util/throttled-warning.ts'
@@ -77,16 +78,17 @@ async function refuseLostChangelog(log: Log, need: TopicNeed, inventory: Invento
   const { name: topic, uses } = need
   const vouchedBy = uses.find((use) => use.vouchedBy)?.vouchedBy
   if (vouchedBy === undefined) return
-  const { group, inputs } = vouchedBy
+  const { group, keyspace, inputs } = vouchedBy
   const places = inputs.flatMap((input) =>
     upTo(inventory.get(input)?.partitions ?? 0).map((partition) => ({ topic: input, partition })),
   )
-  if (!parseMarks(await log.commitNotes(group, places, signal)).some((mark) => mark.offset > 0)) return
+  const marks = parseMarks(await log.commitNotes(group, places, signal))
+  if (!marks.some((mark) => mark.keyspace === keyspace && mark.offset > 0)) return
   // Another instance may have created it, and committed, since the inventory.
   if ((await log.describeTopics([topic], signal))[0]) return
   throw new MillraceError(
     'STATE_LOST',
-    `${topic} does not exist, but group ${group} has committed state to its table: the topic was deleted or renamed. Restore it; or delete the group's offsets to process its input again; or create the topic yourself to go on with an empty table.`,
+    `${topic} does not exist, but group ${group} has committed state to ${keyspace === TABLE ? 'its table' : 'it'}: the topic was deleted or renamed. Restore it; or delete the group's offsets to process its input again; or create the topic yourself to go on with it empty.`,
     { group, topic },
   )
 }

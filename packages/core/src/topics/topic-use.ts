@@ -9,8 +9,8 @@ export interface TopicUse {
    * `read` is an input or a join, and `copy` a view or a lookup. `changelog` and `loop` are written by one group alone.
    */
   readonly role: 'read' | 'copy' | 'write' | 'changelog' | 'loop'
-  /** For a changelog: the group, and the topics for which it commits offsets. */
-  readonly vouchedBy?: { readonly group: string; readonly inputs: readonly string[] }
+  /** For a changelog: the group, its keyspace there, and the topics for which it commits offsets. */
+  readonly vouchedBy?: { readonly group: string; readonly keyspace: string; readonly inputs: readonly string[] }
   /** Topics that name the same set must have one partition count. */
   readonly copartitionSet?: string
 }

@@ -1,0 +1,75 @@
+import { asMillraceError, type MillraceError } from '../errors.ts'
+import type { AddressedRecord } from '../produce/destination.ts'
+import type { TaskTable } from '../task/task-table.ts'
+
+/** What one run of a handler has done. It is the run's own until the handler succeeds. */
+export class Effects {
+  live = true
+  /** The key's id in the group's state. */
+  readonly id: string
+  /** Whether the key's entry in the group table is changed. */
+  changed = false
+  /** When `changed`: the new value, or undefined for a delete. */
+  packed: string | undefined = undefined
+  /** Changes to the other keyspaces. */
+  writes: Map<TaskTable, Map<string, string | undefined>> | undefined = undefined
+  records: AddressedRecord[] | undefined = undefined
+  /** The time of the earliest event-time timer that the run set. */
+  eventDueAt = Number.POSITIVE_INFINITY
+  /** Those of the key's last run, while they are yet to be applied. */
+  earlier: Effects | undefined = undefined
+  /** State could not be read. That is no fault of the record, so neither a `catch` nor the error policy may hide it. */
+  fault: MillraceError | undefined = undefined
+
+  constructor(id: string) {
+    this.id = id
+  }
+
+  write(record: AddressedRecord): void {
+    if (this.records === undefined) this.records = [record]
+    else this.records.push(record)
+  }
+
+  /** The key's entry in the group table, as this run sees it. */
+  entry(table: TaskTable): string | undefined {
+    for (let effects: Effects | undefined = this; effects !== undefined; effects = effects.earlier) {
+      if (effects.changed) return effects.packed
+    }
+    return table.get(this.id)
+  }
+
+  /** An entry of another keyspace, as this run sees it. Only runs of this key may write that entry. */
+  read(table: TaskTable, id: string): string | undefined {
+    for (let effects: Effects | undefined = this; effects !== undefined; effects = effects.earlier) {
+      const written = effects.writes?.get(table)
+      if (written?.has(id)) return written.get(id)
+    }
+    try {
+      return table.get(id)
+    } catch (error) {
+      throw this.failed(error)
+    }
+  }
+
+  /** Undefined deletes. Throws RECORD_TOO_LARGE. */
+  put(table: TaskTable, id: string, packed: string | undefined): void {
+    table.checkSize(id, packed)
+    this.writes ??= new Map()
+    const written = this.writes.get(table) ?? new Map<string, string | undefined>()
+    this.writes.set(table, written.set(id, packed))
+  }
+
+  /** Makes whatever `read` throws a fault of the state. */
+  guard<T>(read: () => T): T {
+    try {
+      return read()
+    } catch (error) {
+      throw this.failed(error)
+    }
+  }
+
+  failed(error: unknown): MillraceError {
+    this.fault ??= asMillraceError(error)
+    return this.fault
+  }
+}
