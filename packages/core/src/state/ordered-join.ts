@@ -1,6 +1,9 @@
 import type { Codec } from '../codecs/codec.ts'
 import type { GroupGraph } from '../definitions/group-graph.ts'
 import type { AnyTable } from '../definitions/topic.ts'
+import { TableFormat } from '../tables/table-format.ts'
+import type { Effects } from './effects.ts'
+import type { TaskState } from './task-state.ts'
 
 /** The joined tables that a task reads as inputs, in order of time, in place of following a copy. */
 export const orderedJoins = ({ options, joins }: GroupGraph): readonly AnyTable[] =>
@@ -23,14 +26,29 @@ export function joinLog(graph: GroupGraph, table: AnyTable): AnyTable {
   }
 }
 
-/** Values are copied as they are, so no schema is registered for them. */
+/** Values are copied as bytes, so no schema is registered for them. */
 function readOnly(codec: Codec<unknown>, topic: string): Codec<unknown> {
-  const { prepare, needs } = codec
-  if (prepare === undefined) return codec
   return {
     encode: (value) => codec.encode(value),
     decode: (bytes) => codec.decode(bytes),
-    needs: needs?.bind(codec),
-    prepare: (request) => prepare.call(codec, { ...request, topic, writes: false }),
+    needs: codec.needs?.bind(codec),
+    prepare: async (request) => (await codec.prepare?.({ ...request, topic, writes: false })) ?? undefined,
+  }
+}
+
+/** Reads a joined table's entries out of its keyspace. */
+export class OrderedJoin {
+  readonly #topic: string
+  readonly #format: TableFormat
+
+  constructor(group: string, table: AnyTable) {
+    this.#topic = joinLogName(group, table.name)
+    this.#format = new TableFormat(table)
+  }
+
+  read(state: TaskState, effects: Effects): unknown {
+    const packed = effects.read(state.keyspace(this.#topic), effects.id)
+    if (packed === undefined) return undefined
+    return effects.guard(() => this.#format.fromBytes(effects.id, Buffer.from(packed, 'latin1')))
   }
 }

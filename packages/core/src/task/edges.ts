@@ -5,11 +5,12 @@ import { type Place, placeWith } from '../definitions/partitioners.ts'
 import type { AnyTopic } from '../definitions/topic.ts'
 import { Destination } from '../produce/destination.ts'
 import { keyspacesOf } from '../state/keyspaces.ts'
-import { joinLogName, orderedJoins } from '../state/ordered-join.ts'
+import { joinLogName, OrderedJoin, orderedJoins } from '../state/ordered-join.ts'
 import { inputFormat, TableFormat } from '../tables/table-format.ts'
 import { TableReader } from '../tables/table-reader.ts'
 import { UserTimers } from '../timers/user-timers.ts'
 import { visitJobs } from '../visits/visit-jobs.ts'
+import { withWindows } from '../windows/task-windows.ts'
 
 export interface ConsumedInput {
   readonly stream: AnyTopic
@@ -39,8 +40,7 @@ export interface GroupEdges {
   readonly inputs: readonly BoundInput[]
   readonly outputs: ReadonlyMap<string, Destination>
   readonly lookups: ReadonlyMap<string, TableReader>
-  /** For each table that is joined in order of time, the changelog of its keyspace. */
-  readonly joinLogs: ReadonlyMap<string, string>
+  readonly orderedJoins: ReadonlyMap<string, OrderedJoin>
   readonly loop: Destination | undefined
   /** By keyspace, in the order of `keyspacesOf`. */
   readonly changelogs: ReadonlyMap<string, Destination>
@@ -74,6 +74,7 @@ export function bindEdges(graph: GroupGraph, runtime: Runtime, partitions: numbe
     keys: new KeyFormat(graph.table?.name ?? graph.name, graph.table?.key ?? graph.key),
     inputs: consumedInputs(graph).map((input) => ({
       ...input,
+      handler: input.handler && withWindows(graph, input.stream, input.handler),
       keys: new KeyFormat(input.stream.name, input.stream.key),
       values: inputFormat(input.stream),
       place: keyed ? placeWith(input.stream.partitioner) : undefined,
@@ -86,7 +87,7 @@ export function bindEdges(graph: GroupGraph, runtime: Runtime, partitions: numbe
         new TableReader(runtime.wholeTable(table.name), new TableFormat(table), runtime.cacheBudget),
       ]),
     ),
-    joinLogs: new Map(orderedJoins(graph).map(({ name }) => [name, joinLogName(graph.name, name)])),
+    orderedJoins: new Map(orderedJoins(graph).map((table) => [table.name, new OrderedJoin(graph.name, table)])),
     loop: graph.loop && destination(graph.loop),
     changelogs: new Map(keyspaces.map(({ name, definition }) => [name, destination(definition)])),
     deadLetters: graph.deadLetters && destination(graph.deadLetters),

@@ -22,11 +22,8 @@ export function planGroup(graph: GroupGraph): WorkerPlan {
   return planGraph(graph)
 }
 
-function checkKeyspaces({ name, key, inputs }: GroupGraph, keyspaces: readonly KeyspacePlan[]): void {
+function checkKeyspaces({ name, inputs }: GroupGraph, keyspaces: readonly KeyspacePlan[]): void {
   const timers = keyspaces.find((keyspace) => keyspace.name === TIMERS)?.definition.name
-  if (timers !== undefined && key.nullable) {
-    throw invalidGroup(name, 'a timer needs a key on every record. Re-key the input in another group.')
-  }
   if (inputs.some(({ stream }) => stream.name === timers)) {
     throw invalidGroup(name, `${timers} holds its timers, so it cannot be an input. Rename one of the two.`)
   }

@@ -75,15 +75,21 @@ export class RecordContext extends RunContext {
     this.#scope.state.timers.cancel(this.#effects, name, '')
   }
 
+  window(name: string, at?: unknown): unknown {
+    this.#checkLive('window')
+    return this.#scope.windows.read(this, this.#effects, name, at)
+  }
+
+  updateWindow(name: string, update: unknown): unknown {
+    this.#checkLive('updateWindow')
+    return this.#scope.windows.update(this, this.#effects, name, update)
+  }
+
   join(table: AnyTopic): unknown {
     const { edges, joins, state } = this.#scope
-    if (edges.joinLogs.size === 0) {
-      const reader = this.#edge('join', 'joins', joins, table)
-      return this.#read(reader, reader.format.keys.idOfRead(this.key))
-    }
-    const log = state.keyspace(this.#edge('join', 'joins', edges.joinLogs, table))
-    const effects = this.#effects
-    return effects.guard(() => log.format.fromPacked(effects.id, effects.read(log, effects.id)))
+    if (edges.orderedJoins.size > 0) return this.#edge('join', 'joins', edges.orderedJoins, table).read(state, this.#effects)
+    const reader = this.#edge('join', 'joins', joins, table)
+    return this.#read(reader, reader.format.keys.idOfRead(this.key))
   }
 
   lookup(table: AnyTopic, key: unknown): unknown {

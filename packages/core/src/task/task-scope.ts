@@ -15,6 +15,7 @@ import { updateHook } from '../tables/update-hook.ts'
 import { Expiry, expiryTimer } from '../timers/expiry.ts'
 import { TaskTimers } from '../timers/task-timers.ts'
 import type { Destination } from '../produce/destination.ts'
+import { TaskWindows } from '../windows/task-windows.ts'
 import type { BoundInput, GroupEdges } from './edges.ts'
 import type { GroupCounts } from './error-policy.ts'
 import type { RestoredKeyspace } from './partition-state.ts'
@@ -39,6 +40,7 @@ export class TaskScope {
   readonly state: TaskState
   readonly table: TaskTable | undefined
   readonly expiry: Expiry | undefined
+  readonly windows: TaskWindows
   /** Those that follow a copy. Ordered ones are keyspaces of the state. */
   readonly joins: ReadonlyMap<string, TableReader>
   readonly #keyed: boolean
@@ -60,7 +62,8 @@ export class TaskScope {
     this.expiry = timers && ttlMs !== undefined ? new Expiry(timers, runtime.clock, ttlMs, ttlClock) : undefined
     this.joins = new Map(readers.map((reader) => [reader.format.topic, reader]))
     this.#keyed = tables.length > 0
-    timers?.register([expiryTimer(graph.options)])
+    this.windows = new TaskWindows(graph, this, options.counts, runtime.logger)
+    timers?.register([expiryTimer(graph.options), ...this.windows.timers])
   }
 
   /** A key's id in the group's state, or '' in a group without any. */
@@ -70,8 +73,7 @@ export class TaskScope {
 
   /** Takes a record of a table that is joined in order of time. */
   feedJoin({ feeds }: BoundInput, effects: Effects, stored: Buffer | null): void {
-    const table = this.state.keyspace(feeds as string)
-    effects.put(table, effects.id, stored === null ? undefined : table.format.values.packStored(stored))
+    effects.put(this.state.keyspace(feeds as string), effects.id, stored?.toString('latin1'))
   }
 }
 
