@@ -15,6 +15,7 @@ export type {
   KeyOf,
   KeyRange,
   Keyspace,
+  Lateness,
   Logger,
   OpenStore,
   Partitioner,
@@ -27,6 +28,7 @@ export type {
   Store,
   StoreBatch,
   Stream,
+  StreamJoinOptions,
   StreamOptions,
   Table,
   TableOptions,
@@ -39,7 +41,10 @@ export type {
   ViewChange,
   ViewEntry,
   VisitRecord,
+  WindowKey,
+  WindowOptions,
+  WindowSpan,
   Wrap,
 } from '#core'
-export { codec, goka, group, memoryStore, MillraceError, stream, table } from '#core'
+export { codec, goka, group, memoryStore, MillraceError, stream, table, windowsOf } from '#core'
 export { type AppOptions, createApp } from './create-app.ts'
