@@ -17,7 +17,7 @@ import {
 } from '#core'
 import { barePositions } from './change.ts'
 import { Committer, memoryMedium } from './committer.ts'
-import { type DiskOptions, openOnDisk } from './disk/open.ts'
+import type { DiskOptions } from './disk/open.ts'
 import { Lifetime } from './lifetime.ts'
 import { EmbeddedMembership } from './membership.ts'
 import { type Core, EmbeddedProducer, EmbeddedTransactionalProducer } from './producers.ts'
@@ -39,7 +39,8 @@ interface Opened extends Core {
 export function embeddedLog({ folder, lock, ...rest }: EmbeddedOptions): Log {
   if (folder === undefined) return new EmbeddedLog(openInMemory)
   if (lock === undefined) throw new MillraceError('INVALID_ARGUMENT', 'An embedded log on disk needs a lock function.')
-  return new EmbeddedLog(() => openOnDisk({ ...rest, folder, lock }))
+  // Imported only here, so that a log in memory loads no native code.
+  return new EmbeddedLog(async () => (await import('./disk/open.ts')).openOnDisk({ ...rest, folder, lock }))
 }
 
 async function openInMemory(): Promise<Opened> {
