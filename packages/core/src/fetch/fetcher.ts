@@ -7,12 +7,22 @@ import { Condition } from '../util/condition.ts'
 const RESPONSES_PER_BUFFER = 8
 const BUFFER_FULL = new Error('the fetch buffer is full')
 
+/**
+ * A reader's way past the limit. One that merges partitions cannot use what it holds of one until it has seen the
+ * other, so with a full buffer it would wait for ever. That adds at most one fetch for each partition.
+ */
+export interface Demand {
+  readonly urgent: boolean
+  /** Set by the fetcher, and called when `urgent` turns true. */
+  onUrgent: (() => void) | undefined
+}
+
 /** Fetches partitions ahead of need, within one limit on the bytes that wait to be used. */
 export class Fetcher {
   readonly #reader: Reader
   readonly #limit: number
   readonly #room = new Condition()
-  readonly #asking = new Set<AbortController>()
+  readonly #asking = new Map<AbortController, Demand | undefined>()
   #buffered = 0
 
   constructor(log: Log, limitBytes: number) {
@@ -33,16 +43,19 @@ export class Fetcher {
     signal: AbortSignal,
     prepare: (fetched: Fetched, signal: AbortSignal) => Promise<void>,
     take: (fetched: Fetched) => Promise<void>,
+    demand?: Demand,
   ): Promise<never> {
+    const mayAsk = () => !this.#full() || demand?.urgent === true
+    if (demand) demand.onUrgent = () => this.#room.changed()
     const scope = childController(signal)
     let asking = childController(scope.signal)
     let request = start
     let inUse: Promise<void> = Promise.resolve()
     try {
       for (;;) {
-        while (this.#full()) await this.#room.until(() => !this.#full(), scope.signal)
+        while (!mayAsk()) await this.#room.until(mayAsk, scope.signal)
         if (asking.signal.aborted) asking = childController(scope.signal)
-        const fetched = await this.#ask(request, asking)
+        const fetched = await this.#ask(request, asking, demand)
         if (fetched === undefined) continue
         request = { ...request, offset: fetched.nextOffset }
         const prepared = prepare(fetched, scope.signal).then(() => scope.signal.throwIfAborted())
@@ -64,14 +77,14 @@ export class Fetcher {
     return this.#buffered >= this.#limit
   }
 
-  async #ask(request: FetchRequest, asking: AbortController): Promise<Fetched | undefined> {
+  async #ask(request: FetchRequest, asking: AbortController, demand: Demand | undefined): Promise<Fetched | undefined> {
     asking.signal.throwIfAborted()
-    this.#asking.add(asking)
+    this.#asking.set(asking, demand)
     try {
       const fetched = await this.#reader.fetch(request, asking.signal)
       this.#buffered += fetched.bytes
       // Calls that already wait would all be answered in turn, however many partitions there are.
-      if (this.#full()) for (const other of this.#asking) other.abort(BUFFER_FULL)
+      if (this.#full()) for (const [other, need] of this.#asking) if (!need?.urgent) other.abort(BUFFER_FULL)
       return fetched
     } catch (error) {
       if (error === BUFFER_FULL) return undefined

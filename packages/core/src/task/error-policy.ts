@@ -1,16 +1,20 @@
 import type { Runtime } from '../app/runtime.ts'
+import type { KeyFormat } from '../codecs/key-format.ts'
 import type { GroupOptions } from '../definitions/group-options.ts'
-import { hasCode, type MillraceError } from '../errors.ts'
+import { type ErrorCode, hasCode, MillraceError } from '../errors.ts'
 import type { AddressedRecord, Destination } from '../produce/destination.ts'
 import type { RecordCursor } from '../records/cursor.ts'
 import { failureHeaders } from '../records/failure-headers.ts'
-import { decodeHeaderEntries, encodeHeaders } from '../records/headers.ts'
+import { decodeHeaderEntries, encodeHeaders, headerEntries } from '../records/headers.ts'
 import { recordError } from '../records/record-error.ts'
 import { backoffMs } from '../util/async.ts'
+import { at } from '../util/numbers.ts'
+import { preview } from '../util/preview.ts'
 import { throttledWarning } from '../util/throttled-warning.ts'
-import type { BoundInput, GroupEdges } from './edges.ts'
+import type { GroupEdges } from './edges.ts'
 import type { Failure } from './handle.ts'
-import { Effects } from './record-context.ts'
+import type { Effects } from './record-context.ts'
+import type { Run } from './run.ts'
 
 /** Since start. Work that a rebalance made the group do again is counted again. */
 export type GroupCounts = Record<
@@ -18,10 +22,12 @@ export type GroupCounts = Record<
   number
 >
 
-/** Decides what becomes of a record whose run failed. */
+/** Decides what becomes of a record or job whose run failed. */
 export class ErrorPolicy {
   readonly #options: GroupOptions
   readonly #edges: GroupEdges
+  /** Of the group, for jobs. */
+  readonly #keys: KeyFormat<unknown>
   readonly #runtime: Runtime
   readonly #counts: GroupCounts
   readonly #warn: Record<'null' | 'failed', ReturnType<typeof throttledWarning>>
@@ -29,38 +35,61 @@ export class ErrorPolicy {
   constructor(options: GroupOptions, edges: GroupEdges, runtime: Runtime, counts: GroupCounts) {
     this.#options = options
     this.#edges = edges
+    this.#keys = at(edges.inputs, 0).keys
     this.#runtime = runtime
     this.#counts = counts
     this.#warn = { null: throttledWarning(runtime.logger), failed: throttledWarning(runtime.logger) }
   }
 
-  /** Gives the pause before another try, or the effects that stand in for the record's. Throws to stop the app. */
-  decide(failure: Failure, input: BoundInput, cursor: RecordCursor, retries: number): number | Effects {
-    const { group, deadLetters } = this.#edges
+  /**
+   * Gives the pause before another try. Or gives none, to pass the run over: `standIn` then has its dead letter. Throws
+   * to stop the app.
+   */
+  decide(failure: Failure, run: Run, standIn: Effects): number | undefined {
+    const { deadLetters } = this.#edges
     const { retry, onError = 'stop', nullKeys = 'error', nullValues = 'skip' } = this.#options
-    if (failure.stage === 'null-key' && nullKeys === 'skip') return this.#passOver('nullKeys', 'no key', cursor)
-    if (failure.stage === 'null-value' && nullValues === 'skip') return this.#passOver('nullValues', 'no value', cursor)
+    // A record without a key is no part of a table.
+    if (failure.stage === 'null-key' && (nullKeys === 'skip' || run.input?.stream.kind === 'table')) {
+      return this.#passOver('nullKeys', 'no key', run)
+    }
+    if (failure.stage === 'null-value' && nullValues === 'skip') return this.#passOver('nullValues', 'no value', run)
 
-    const error = recordError(failure.code, failure.problem, cursor, input.keys, { group, cause: failure.cause })
+    const error = runError(failure.code, failure.problem, run, this.#keys, failure.cause)
     if (failure.stage === 'state') throw error
-    if (failure.stage === 'handler' && retry !== undefined && retries < retry.attempts) {
+    if (failure.stage === 'handler' && retry !== undefined && run.attempt <= retry.attempts) {
       this.#report(error, 'retry', 'retried')
-      return backoffMs(retries, retry.delayMs ?? 100, retry.maxDelayMs ?? 30_000)
+      return backoffMs(run.attempt - 1, retry.delayMs ?? 100, retry.maxDelayMs ?? 30_000)
     }
     // A wrong partitioner fails most records, and through no fault of theirs.
     if (onError === 'stop' || (onError === 'skip' && failure.code === 'WRONG_PARTITIONER')) throw error
 
-    const effects = new Effects('')
-    if (deadLetters) effects.write(deadLetter(deadLetters, error, input, cursor))
+    if (deadLetters) standIn.write(this.#deadLetter(deadLetters, error, run))
     this.#report(error, onError, deadLetters ? 'deadLetters' : 'skipped')
-    return effects
+    return undefined
   }
 
-  #passOver(count: 'nullKeys' | 'nullValues', lack: string, { fetched, offset }: RecordCursor): Effects {
+  #passOver(count: 'nullKeys' | 'nullValues', lack: string, { name: topic, home, offset }: Run): undefined {
     this.#counts[count]++
-    const { topic, partition } = fetched
-    this.#warn.null({ group: this.#edges.group, topic, partition, offset }, `Skipped a record of ${topic} with ${lack}`)
-    return new Effects('')
+    const { group, partition } = home
+    this.#warn.null({ group, topic, partition, offset }, `Skipped a record of ${topic} with ${lack}`)
+  }
+
+  #deadLetter(to: Destination, error: MillraceError, run: Run): AddressedRecord {
+    const { job, cursor } = run
+    // Stamped now: retention would take the dead letter of an old record at once.
+    const now = this.#runtime.clock.now()
+    try {
+      if (job !== undefined) {
+        const headers = [...failureHeaders(error, run.timestamp), ...headerEntries({ 'millrace.error.kind': job.kind })]
+        return to.encoded(this.#keys.encode(job.key), job.payload?.() ?? null, encodeHeaders(headers), now)
+      }
+      const record = cursor as RecordCursor
+      const headers = [...decodeHeaderEntries(record.headers()), ...failureHeaders(error, record.timestamp)]
+      return to.encoded(record.key(), record.value(), encodeHeaders(headers), now)
+    } catch (refusal) {
+      if (!hasCode(refusal, 'RECORD_TOO_LARGE')) throw refusal
+      throw runError('RECORD_TOO_LARGE', `its dead letter does not fit. ${refusal.message}`, run, this.#keys, error)
+    }
   }
 
   #report(error: MillraceError, action: 'retry' | 'skip' | 'dead-letter', count: keyof GroupCounts): void {
@@ -70,15 +99,12 @@ export class ErrorPolicy {
   }
 }
 
-function deadLetter(to: Destination, error: MillraceError, input: BoundInput, cursor: RecordCursor): AddressedRecord {
-  const { group } = error.place
-  const headers = [...decodeHeaderEntries(cursor.headers()), ...failureHeaders(error, cursor.timestamp)]
-  try {
-    // Stamped now: retention would take the dead letter of an old record at once.
-    return to.encoded(cursor.key(), cursor.value(), encodeHeaders(headers), Date.now())
-  } catch (refusal) {
-    if (!hasCode(refusal, 'RECORD_TOO_LARGE')) throw refusal
-    const problem = `its dead letter does not fit. ${refusal.message}`
-    throw recordError('RECORD_TOO_LARGE', problem, cursor, input.keys, { group, cause: error })
-  }
+function runError(code: ErrorCode, problem: string, run: Run, keys: KeyFormat<unknown>, cause: unknown): MillraceError {
+  const { job, input, cursor } = run
+  const { group, partition } = run.home
+  if (job === undefined) return recordError(code, problem, cursor as RecordCursor, input?.keys ?? keys, { group, cause })
+  const key = keys.text.format(job.key)
+  const where = `${job.kind} ${job.name} in partition ${partition} (key ${preview(key)}, time ${job.time})`
+  const message = `Processor ${group} at ${where}: ${problem.replace(/\.$/, '')}.`
+  return new MillraceError(code, message, { group, topic: job.name, partition, offset: -1, key, cause })
 }

@@ -1,9 +1,11 @@
 import type { Context } from '../definitions/context.ts'
-import { type ErrorCode, MillraceError, messageOf } from '../errors.ts'
+import { asMillraceError, type ErrorCode, MillraceError, messageOf } from '../errors.ts'
 import type { RecordCursor } from '../records/cursor.ts'
-import { describeMisplacement, isPlacedBy } from '../tables/placement.ts'
-import type { BoundInput } from './edges.ts'
+import { storedValueAt } from '../tables/stored-value.ts'
 import { Effects, RecordContext, type TaskScope } from './record-context.ts'
+import type { Run } from './run.ts'
+import type { TaskOptions } from './task-options.ts'
+import { callWrapped, isThenable } from './wrap.ts'
 
 /** A run that left no trace. The `stage` decides which policy applies. */
 export class Failure {
@@ -22,63 +24,76 @@ export class Failure {
 
 export type Outcome = Effects | Failure
 
-const NULL_KEY = new Failure(
-  'null-key',
-  'NULL_KEY',
-  `the record has no key. Set nullKeys: 'skip' on the group, or give the stream a nullable key codec`,
-)
-const NULL_VALUE = new Failure(
-  'null-value',
-  'NULL_VALUE',
-  'the record is a tombstone. Wrap the codec in codec.nullable() to handle those',
-)
-
-/** Decodes the cursor's record and runs its handler once. Only an async handler costs a promise. */
-export function handle(scope: TaskScope, input: BoundInput, cursor: RecordCursor): Outcome | Promise<Outcome> {
-  const hasKey = cursor.keyLength >= 0
-  const hasValue = cursor.valueLength >= 0
-  if (!hasKey && !input.keys.nullable) return NULL_KEY
-  if (!hasValue && !input.values.nullable) return NULL_VALUE
-  const { partitions } = scope.edges
-  if (input.place !== undefined && !isPlacedBy(input.place, cursor, partitions)) {
-    return new Failure('input', 'WRONG_PARTITIONER', describeMisplacement(input.stream, cursor, partitions))
-  }
-
-  let key: unknown
-  let value: unknown
-  let effects: Effects | undefined
+/** Tries a record or job once, on top of its key's `earlier` effects. Only an async handler costs a promise. */
+export function handle(task: TaskOptions, run: Run, earlier: Effects | undefined): Outcome | Promise<Outcome> {
+  if (run.failure !== undefined) return run.failure
+  const { scope, counts } = task
+  const effects = new Effects(run.keyId)
+  effects.earlier = earlier
   try {
-    key = hasKey ? input.keys.read(cursor) : null
-    effects = new Effects(scope.table?.format.keys.idOfRead(key) ?? '')
-    value = hasValue ? input.values.read(cursor) : null
+    if (!claim(scope, run, effects)) return effects
   } catch (cause) {
-    const problem = `the ${effects ? 'value' : 'key'} cannot be decoded: ${messageOf(cause)}`
-    return new Failure('input', 'DECODE_FAILED', problem, cause)
+    return stateFailure(asMillraceError(cause))
   }
 
+  const { wrap } = task.options
+  const byUser = run.job?.internal !== true
   try {
-    const result = input.handler(new RecordContext(scope, effects, cursor, key) as Context, value)
-    return isThenable(result) ? settle(result, effects) : returned(effects)
+    const ctx = new RecordContext(scope, effects, run)
+    const result =
+      wrap !== undefined && byUser
+        ? callWrapped(wrap, run, ctx, effects, () => call(run, ctx, effects))
+        : call(run, ctx, effects)
+    if (isThenable(result)) return settle(task, run, result, effects)
   } catch (cause) {
     return threw(effects, cause)
   }
+  if (byUser && effects.fault === undefined) counts.processed++
+  return returned(effects)
 }
 
-function isThenable(value: unknown): value is PromiseLike<unknown> {
-  return value !== undefined && typeof (value as Partial<PromiseLike<unknown>> | null)?.then === 'function'
+/** Writes what a run does whatever becomes of its handler. Gives whether there is a handler to call. */
+export function claim(scope: TaskScope, { job, input, cursor, key }: Run, effects: Effects): boolean {
+  if (job !== undefined) return job.claim(effects)
+  if (input?.feeds === undefined || key === undefined) return true
+  scope.feedJoin(input, effects, storedValueAt(cursor as RecordCursor))
+  return input.handler !== undefined
 }
 
-function settle(result: PromiseLike<unknown>, effects: Effects): Promise<Outcome> {
-  return Promise.resolve(result).then(
-    () => returned(effects),
+function call({ job, input, value }: Run, ctx: RecordContext, effects: Effects): unknown {
+  return job === undefined ? input?.handler?.(ctx as unknown as Context, value) : job.run(ctx, effects)
+}
+
+function settle(task: TaskOptions, run: Run, result: PromiseLike<unknown>, effects: Effects): Promise<Outcome> {
+  const settled = Promise.resolve(result).then(
+    () => {
+      if (effects.live && effects.fault === undefined) task.counts.processed++
+      return returned(effects)
+    },
     (cause) => threw(effects, cause),
   )
+  const { timeoutMs } = task.options
+  if (timeoutMs === undefined) return settled
+  return new Promise((resolve) => {
+    const cancel = task.runtime.clock.timeout(timeoutMs, () => {
+      const problem = `the handler took longer than timeoutMs (${timeoutMs} ms)`
+      const outcome = returned(effects)
+      run.abort(new MillraceError('TIMED_OUT', `The handler took longer than timeoutMs (${timeoutMs} ms).`))
+      resolve(outcome instanceof Failure ? outcome : new Failure('handler', 'TIMED_OUT', problem))
+    })
+    run.onAbort = cancel
+    settled.then((outcome) => {
+      cancel()
+      resolve(outcome)
+    })
+  })
 }
+
+const stateFailure = (fault: MillraceError): Failure => new Failure('state', fault.code, fault.message, fault)
 
 function returned(effects: Effects): Outcome {
   effects.live = false
-  const { fault } = effects
-  return fault === undefined ? effects : new Failure('state', fault.code, fault.message, fault)
+  return effects.fault === undefined ? effects : stateFailure(effects.fault)
 }
 
 const CONTEXT_CODES: readonly ErrorCode[] = ['UNDECLARED_EDGE', 'ENCODE_FAILED', 'RECORD_TOO_LARGE', 'CONTEXT_EXPIRED']

@@ -10,8 +10,10 @@ export interface Job {
   /** The key's id in the group's state. */
   readonly id: string
   readonly key: unknown
-  /** When it was due. It is `ctx.timestamp`. */
+  /** When it was due. */
   readonly time: number
+  /** `ctx.timestamp`, where that is not `time`. */
+  readonly timestamp?: number | undefined
   /** Tells it from other jobs of this kind, name and key, and is the same after a restart. Part of `ctx.id`. */
   readonly token: string
   /** Housekeeping without a user's handler: it is neither wrapped nor counted. */

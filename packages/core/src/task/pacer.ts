@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers'
 import { abortable } from '../util/async.ts'
 
 /** Short enough that commits, heartbeats and queries, which share the thread, are hardly delayed. */

@@ -33,6 +33,10 @@ export class Permits {
     this.#offer()
   }
 
+  stopWaiting(holder: PermitHolder): void {
+    this.#waiting.delete(holder)
+  }
+
   /** Frees all that a holder has. Its later releases are ignored. */
   leave(holder: PermitHolder): void {
     this.#free += this.#held.get(holder) ?? 0

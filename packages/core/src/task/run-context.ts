@@ -1,4 +1,4 @@
-import { decodeHeaders, type RecordHeaders } from '../records/headers.ts'
+import { decodeHeaders, NO_HEADERS, type RecordHeaders } from '../records/headers.ts'
 import type { Run } from './run.ts'
 
 /** The part of a context that says what is being handled. */
@@ -10,20 +10,35 @@ export class RunContext {
   readonly timestamp: number
   readonly streamTime: number
   readonly #run: Run
+  readonly #bytes: Buffer
+  readonly #headersStart: number
+  readonly #headersEnd: number
   #headers: RecordHeaders | undefined
 
   constructor(run: Run) {
+    const cursor = run.job === undefined ? run.cursor : undefined
     this.key = run.key
-    this.topic = run.topic
+    this.topic = run.name
     this.partition = run.home.partition
-    this.offset = run.offset
+    this.offset = cursor === undefined ? -1 : run.offset
     this.timestamp = run.timestamp
     this.streamTime = run.streamTime
     this.#run = run
+    this.#bytes = cursor === undefined ? NO_HEADERS : cursor.bytes
+    this.#headersStart = cursor === undefined ? 0 : cursor.headersStart
+    this.#headersEnd = cursor === undefined ? NO_HEADERS.length : cursor.recordEnd
   }
 
   get headers(): RecordHeaders {
-    this.#headers ??= decodeHeaders(this.#run.headerBytes)
+    this.#headers ??= decodeHeaders(this.#bytes.subarray(this.#headersStart, this.#headersEnd))
     return this.#headers
+  }
+
+  get id(): string {
+    return this.#run.id
+  }
+
+  get signal(): AbortSignal {
+    return this.#run.signal
   }
 }

@@ -1,5 +1,5 @@
+import { createHash } from 'node:crypto'
 import type { RecordCursor } from '../records/cursor.ts'
-import { NO_HEADERS } from '../records/headers.ts'
 import type { BoundInput } from './edges.ts'
 import type { Failure } from './handle.ts'
 import type { Job } from './job.ts'
@@ -8,60 +8,80 @@ import type { Job } from './job.ts'
 export interface RunHome {
   readonly group: string
   readonly partition: number
-  /** Aborts when the task is given up, so that handlers which still run can no longer count. */
-  readonly abandoned: AbortSignal
+  topicId(topic: string): string
 }
 
 /** Kafka's "no timestamp", and the stream time before the first record. */
 export const NO_TIME = -1
 
 /**
- * One record or job on its way through a task. A record's run is read through its input's cursor, which moves on: one
- * that outlives its turn must be `detach`ed.
+ * One try at a record or a job. A record is read through its input's cursor, which moves on, so a run that outlives its
+ * turn must be `detach`ed. A step of a visit is both: a record that is run as a job.
  */
 export class Run {
   readonly home: RunHome
-  /** Of a record, with `cursor`. */
   readonly input: BoundInput | undefined
-  readonly job: Job | undefined
   cursor: RecordCursor | undefined
+  job: Job | undefined = undefined
+  /** Kept apart from the cursor, for a context that is asked for its id after its turn. */
+  readonly offset: number
   key: unknown = undefined
   /** The key's id in the group's state. */
   keyId = ''
   value: unknown = undefined
-  /** Event time. */
+  /** What the handler is told, and its outputs take. */
   timestamp = NO_TIME
+  /** Its place among the task's inputs and jobs. NO_TIME when it has no time that can be trusted. */
+  time = NO_TIME
   streamTime = NO_TIME
   /** Why the record cannot be handled at all. */
   failure: Failure | undefined = undefined
-  attempt = 0
+  attempt = 1
+  /** Cheaper than a listener on the signal, which most runs never make. */
+  onAbort: (() => void) | undefined = undefined
+  #controller: AbortController | undefined = undefined
 
-  constructor(home: RunHome, input: BoundInput | undefined, cursor: RecordCursor | undefined, job: Job | undefined) {
+  constructor(home: RunHome, input: BoundInput | undefined, cursor: RecordCursor | undefined) {
     this.home = home
     this.input = input
     this.cursor = cursor
+    this.offset = cursor === undefined ? -1 : cursor.offset
+  }
+
+  become(job: Job): this {
     this.job = job
+    this.key = job.key
+    this.keyId = job.id
+    this.timestamp = job.timestamp ?? job.time
+    return this
   }
 
-  static ofJob(home: RunHome, job: Job, streamTime: number): Run {
-    const run = new Run(home, undefined, undefined, job)
-    run.key = job.key
-    run.keyId = job.id
-    run.timestamp = job.time
-    run.streamTime = streamTime
-    return run
+  /** The record's topic, or the job's name. */
+  get name(): string {
+    return this.job === undefined ? (this.input as BoundInput).stream.name : this.job.name
   }
 
-  get topic(): string {
-    return this.cursor === undefined ? (this.job as Job).name : this.cursor.fetched.topic
+  /** A UUID (version 8), so that it fits any header or column. The topic's id tells a topic from its successor. */
+  get id(): string {
+    const { home, job, name } = this
+    const identity = job ? [job.kind, name, job.id, job.token] : [name, home.topicId(name), this.offset]
+    const hash = createHash('sha256')
+      .update(JSON.stringify([home.group, home.partition, ...identity]))
+      .digest()
+    hash.writeUInt8((hash.readUInt8(6) & 0x0f) | 0x80, 6)
+    hash.writeUInt8((hash.readUInt8(8) & 0x3f) | 0x80, 8)
+    return hash.toString('hex', 0, 16).replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')
   }
 
-  get offset(): number {
-    return this.cursor === undefined ? -1 : this.cursor.offset
+  get signal(): AbortSignal {
+    this.#controller ??= new AbortController()
+    return this.#controller.signal
   }
 
-  get headerBytes(): Buffer {
-    return this.cursor === undefined ? NO_HEADERS : this.cursor.headers()
+  abort(reason: unknown): void {
+    this.#controller ??= new AbortController()
+    this.#controller.abort(reason)
+    this.onAbort?.()
   }
 
   detach(): void {

@@ -1,96 +1,126 @@
-import type { Committer } from '../commit/committer.ts'
+import type { Demand } from '../fetch/fetcher.ts'
 import type { Position } from '../log/log.ts'
 import type { Fetched } from '../log/reader.ts'
-import { RecordCursor } from '../records/cursor.ts'
-import type { TableCopy } from '../tables/table-copy.ts'
-import { abortable, childController, delay, ignore } from '../util/async.ts'
+import { childController, deferred, ignore } from '../util/async.ts'
 import { at } from '../util/numbers.ts'
-import type { BoundInput } from './edges.ts'
-import type { ErrorPolicy, GroupCounts } from './error-policy.ts'
-import { handle, type Outcome } from './handle.ts'
-import { Effects, type TaskScope } from './record-context.ts'
+import type { FedTask } from '../worker/partition-worker.ts'
+import { Dispatcher } from './dispatcher.ts'
+import { Executor } from './executor.ts'
+import { Inputs } from './inputs.ts'
+import { RecordReader } from './record-reader.ts'
+import type { Run, RunHome } from './run.ts'
+import type { TaskOptions } from './task-options.ts'
 import type { SealedTable } from './task-table.ts'
-
-export interface TaskOptions {
-  readonly partition: number
-  readonly scope: TaskScope
-  /** Where each input starts. */
-  readonly offsets: readonly number[]
-  readonly committer: Committer
-  readonly policy: ErrorPolicy
-  readonly counts: GroupCounts
-  /** Aborts when the task must begin no further record. */
-  readonly signal: AbortSignal
-}
 
 /** One task's share of one commit. */
 export interface SealedWork {
   readonly partition: number
   /** Those of all inputs, or none when the task has done nothing. */
   readonly offsets: readonly Position[]
-  readonly table: SealedTable | undefined
+  /** As of those offsets. */
+  readonly streamTime: number
+  readonly changelogs: readonly SealedTable[]
   finish(): void
 }
 
-/** Runs the records of one partition number, one at a time, and keeps their effects and offsets in step. */
-export class Task {
+/** Drives the work of one partition number, and keeps its effects, offsets and stream time in step. */
+export class Task implements FedTask {
   /** For each input, the offset below which everything is committed. */
   committed: readonly number[]
   readonly #options: TaskOptions
-  readonly #scope: TaskScope
-  readonly #committer: Committer
-  readonly #copies: readonly TableCopy[]
-  readonly #positions: number[]
+  readonly #inputs: Inputs
+  readonly #executor: Executor
+  readonly #dispatcher: Dispatcher
   readonly #closed = childController()
-  #open = true
+  readonly #ended = deferred()
+  #phase: 'new' | 'running' | 'ending' | 'ended' = 'new'
+  #woken = false
+  #awaitsTurn = false
   #moved = false
-  #waitingAt: RecordCursor | undefined
-  #queue: Promise<void> = Promise.resolve()
+  readonly #jobs = { applied: 0, committed: 0 }
 
   constructor(options: TaskOptions) {
-    const { scope } = options
+    const { scope, runtime, partition, signal } = options
+    const copies = [...scope.joins.values(), ...scope.edges.lookups.values()].map((reader) => reader.copy)
+    const home: RunHome = { group: scope.edges.group, partition, topicId: (topic) => runtime.topic(topic).id }
+    const reader = new RecordReader(home, options)
+    const host = {
+      wake: () => this.wake(),
+      fail: (error: unknown) => this.#fail(error),
+      passed: () => this.#noteProgress(),
+      applied: ({ job }: Run) => {
+        if (job !== undefined) this.#jobs.applied++
+        this.#noteProgress()
+      },
+      catchUpTables: () => (copies.length > 0 ? Promise.all(copies.map((copy) => copy.catchUp(signal))) : undefined),
+    }
     this.#options = options
-    this.#scope = scope
-    this.#committer = options.committer
-    this.#copies = [...scope.joins.values(), ...scope.edges.lookups.values()].map((reader) => reader.copy)
-    this.#positions = [...options.offsets]
+    this.#inputs = new Inputs(options, reader, host)
+    this.#executor = new Executor(options, reader, host)
+    this.#dispatcher = new Dispatcher(options, home, this.#inputs, this.#executor, host)
     this.committed = options.offsets
   }
 
+  start(): void {
+    const { signal } = this.#options
+    if (signal.aborted || this.#phase !== 'new') return
+    this.#phase = 'running'
+    signal.addEventListener('abort', () => this.#windDown(), { once: true })
+    this.#inputs.start()
+  }
+
   take(input: number, fetched: Fetched): Promise<void> {
-    // Asked now, so that the tables catch up while earlier records are handled.
-    const tablesCaughtUp = fetched.batches.length > 0 ? this.#catchUpTables() : undefined
-    tablesCaughtUp?.catch(ignore)
-    this.#queue = this.#queue.then(async () => {
-      await tablesCaughtUp
-      await this.#consume(input, fetched)
-    })
-    return abortable(this.#queue, this.#closed.signal)
+    return this.#inputs.add(input, fetched)
   }
 
-  /** After the signal has aborted: resolves when the handler that was running has ended. */
+  /** Makes the task look for work again. */
+  wake(): void {
+    if (this.#woken) return
+    this.#woken = true
+    Promise.resolve().then(() => {
+      this.#woken = false
+      this.#work()
+    })
+  }
+
+  demand(input: number): Demand {
+    return at(this.#inputs.queues, input)
+  }
+
+  hurry(signal: AbortSignal): void {
+    this.#inputs.hurry(signal)
+  }
+
+  get busy(): boolean {
+    return this.#jobs.applied > this.#jobs.committed || this.#executor.hasJobs || this.#dispatcher.hasDueJobs
+  }
+
+  /** After the signal has aborted: resolves when every handler that can still count has ended. */
   idle(): Promise<void> {
-    return this.#queue.catch(ignore).then(() => {
-      this.#waitingAt = undefined
-    })
+    return this.#phase === 'new' ? Promise.resolve() : this.#ended.promise
   }
 
-  /** The record whose handler or retry is being waited for. */
+  /** The oldest record or job whose handler or retry is being waited for. */
   get waitingAt(): Position | undefined {
-    const cursor = this.#waitingAt
-    return cursor && { topic: cursor.fetched.topic, partition: cursor.fetched.partition, offset: cursor.offset }
+    return this.#phase === 'ended' ? undefined : this.#executor.waitingAt
   }
 
   /** A handler that is still running will have no effect. */
   abandon(): void {
-    this.#open = false
+    if (this.#phase === 'ended') return
+    this.#phase = 'ended'
     this.#closed.abort()
+    this.#ended.resolve()
+    this.#inputs.close()
+    this.#dispatcher.close()
+    this.#executor.abandon()
   }
 
   close(): void {
+    const { scope } = this.#options
     this.abandon()
-    this.#scope.table?.close()
-    for (const reader of this.#scope.joins.values()) reader.close()
+    scope.state.close()
+    for (const reader of scope.joins.values()) reader.close()
   }
 
   includeInNextCommit(): void {
@@ -98,79 +128,84 @@ export class Task {
   }
 
   seal(): SealedWork {
-    const { partition } = this.#options
-    const positions = [...this.#positions]
-    const inputs = this.#moved ? this.#scope.edges.inputs : []
-    const table = this.#scope.table?.seal()
+    const { partition, scope } = this.#options
+    const positions = this.#inputs.queues.map(({ input, reached }) => this.#executor.oldestOffset(input) ?? reached)
+    const inputs = this.#moved ? scope.edges.inputs : []
+    const changelogs = scope.state.seal()
+    const jobs = this.#jobs.applied
     this.#moved = false
     return {
       partition,
       offsets: inputs.map(({ stream }, input) => ({ topic: stream.name, partition, offset: at(positions, input) })),
-      table,
+      streamTime: this.#executor.streamTime,
+      changelogs,
       finish: () => {
         this.committed = positions
-        table?.finish()
+        this.#jobs.committed = jobs
+        for (const changelog of changelogs) changelog.finish()
       },
     }
   }
 
-  #catchUpTables(): Promise<unknown> {
-    return Promise.all(this.#copies.map((copy) => copy.catchUp(this.#options.signal)))
-  }
-
-  async #consume(index: number, fetched: Fetched): Promise<void> {
-    const { signal, counts } = this.#options
-    const { pacer } = this.#committer
-    const input = at(this.#scope.edges.inputs, index)
-    signal.throwIfAborted()
-    for (const cursor = new RecordCursor(fetched); cursor.next(); ) {
-      if (pacer.due()) {
-        await pacer.turn(signal)
-        signal.throwIfAborted()
-      }
-      const outcome = handle(this.#scope, input, cursor)
-      if (outcome instanceof Effects) {
-        counts.processed++
-        this.#apply(outcome, index, cursor)
-      } else {
-        this.#waitingAt = cursor
-        const effects = await this.#seeThrough(outcome, input, cursor)
-        this.#waitingAt = undefined
-        if (this.#open) this.#apply(effects, index, cursor)
-        signal.throwIfAborted()
-      }
+  #work(): void {
+    try {
+      while ((this.#phase === 'running' || this.#phase === 'ending') && this.#step());
+    } catch (error) {
+      this.#fail(error)
+      this.abandon()
     }
-    if (fetched.nextOffset !== this.#positions[index]) this.#moveTo(index, fetched.nextOffset)
   }
 
-  /** The slow path: an async handler, a failure, or both. */
-  async #seeThrough(first: Outcome | Promise<Outcome>, input: BoundInput, cursor: RecordCursor): Promise<Effects> {
-    const { signal, policy, counts } = this.#options
-    let outcome = await first
-    let retries = 0
-    while (!(outcome instanceof Effects)) {
-      signal.throwIfAborted()
-      if (outcome.stage === 'state' && outcome.code === 'NOT_READY') await this.#catchUpTables()
-      else {
-        const decision = policy.decide(outcome, input, cursor, retries++)
-        if (decision instanceof Effects) return decision
-        await delay(decision, signal)
-      }
-      outcome = await handle(this.#scope, input, cursor)
+  /** Does the most pressing thing. False when the task must wait, having seen to it that it is woken. */
+  #step(): boolean {
+    const executor = this.#executor
+    const dispatcher = this.#dispatcher
+    if (!executor.empty) {
+      if (dispatcher.hasPassedJob) return dispatcher.insertPassedJob()
+      if (executor.applyNext()) return true
     }
-    counts.processed++
-    return outcome
+    if (this.#phase === 'ending' && executor.ended) {
+      this.abandon()
+      return false
+    }
+
+    const flight = executor.startable()
+    if (flight !== undefined) return this.#hasTurn() && executor.start(flight)
+    if (this.#phase === 'running' && executor.hasRoom) {
+      if (!this.#hasTurn()) return false
+      if (dispatcher.next()) return true
+      dispatcher.rest()
+    }
+    executor.returnPermits()
+    return false
   }
 
-  #apply({ id, changed, packed, records }: Effects, input: number, cursor: RecordCursor): void {
-    if (changed) this.#scope.table?.set(id, packed, cursor.timestamp)
-    if (records !== undefined) for (const record of records) this.#committer.outbox.add(record)
-    this.#moveTo(input, cursor.offset + 1)
+  #hasTurn(): boolean {
+    const { pacer } = this.#options.committer
+    if (this.#awaitsTurn) return false
+    if (!pacer.due()) return true
+    this.#awaitsTurn = true
+    pacer.turn(this.#closed.signal).then(() => {
+      this.#awaitsTurn = false
+      this.#work()
+    }, ignore)
+    return false
   }
 
-  #moveTo(input: number, offset: number): void {
-    this.#positions[input] = offset
+  #windDown(): void {
+    if (this.#phase !== 'running') return
+    this.#phase = 'ending'
+    this.#executor.windDown()
+    this.wake()
+  }
+
+  #noteProgress(): void {
     this.#moved = true
-    this.#committer.noteProgress()
+    this.#options.committer.noteProgress()
+  }
+
+  #fail(error: unknown): void {
+    const { signal, runtime } = this.#options
+    if (!signal.aborted) runtime.fail(error)
   }
 }

@@ -1,7 +1,7 @@
 import type { Runtime } from '../app/runtime.ts'
 import { needsOfFetched } from '../codecs/preparer.ts'
 import { hasCode, MillraceError } from '../errors.ts'
-import type { Fetcher } from '../fetch/fetcher.ts'
+import type { Demand, Fetcher } from '../fetch/fetcher.ts'
 import type { Position } from '../log/log.ts'
 import type { Lease } from '../log/membership.ts'
 import type { Fetched } from '../log/reader.ts'
@@ -20,6 +20,7 @@ export interface FeedOptions {
   readonly partition: number
   readonly offset: number
   readonly signal: AbortSignal
+  readonly demand: Demand | undefined
   take(fetched: Fetched): Promise<void>
 }
 
@@ -37,7 +38,8 @@ export async function feedInput(options: FeedOptions): Promise<never> {
   }
   for (;;) {
     try {
-      await fetcher.follow({ topic, topicId: runtime.topic(topic).id, partition, offset }, signal, prepare, take)
+      const start = { topic, topicId: runtime.topic(topic).id, partition, offset }
+      await fetcher.follow(start, signal, prepare, take, options.demand)
     } catch (error) {
       if (!hasCode(error, 'OFFSET_OUT_OF_RANGE')) throw error
       await confirmOwnership(options.lease, signal)

@@ -2,6 +2,7 @@ import type { Runtime } from '../app/runtime.ts'
 import type { SinkStatus } from '../app/sink-reports.ts'
 import type { AnyTopic } from '../definitions/topic.ts'
 import { MillraceError } from '../errors.ts'
+import type { Demand } from '../fetch/fetcher.ts'
 import type { Lease } from '../log/membership.ts'
 import type { Fetched } from '../log/reader.ts'
 import type { TopicUse } from '../topics/topic-use.ts'
@@ -26,7 +27,7 @@ export interface PartitionWorker {
    * the fetch buffer, which is how a slow worker slows the reader.
    */
   take(input: number, fetched: Fetched): Promise<void>
-  /** Makes durable everything whose `take` has resolved, and commits the group's offsets for it. */
+  /** Makes durable everything whose `take` has resolved, unless a handler still has it, and commits the group's offsets for it. */
   flush(): Promise<void>
   /** Afterwards nothing more is written for these partitions, and none of their memory is held. */
   revoke(partitions: readonly number[], how: Revocation): Promise<void>
@@ -48,6 +49,16 @@ export interface PartitionWorker {
   destination?(): string | undefined
   /** For a worker whose state is slow to build, so that partitions go to where their state is. */
   readonly standbys?: StandbyKeeper
+  /** For a worker that merges its inputs or has work of its own. Defined once `assign` has resolved. */
+  task?(partition: number): FedTask | undefined
+}
+
+export interface FedTask {
+  /** Whether work that no input offset accounts for is due, under way or not yet committed. */
+  readonly busy: boolean
+  demand(input: number): Demand
+  /** Until the signal aborts, no record waits for an idle input. */
+  hurry(signal: AbortSignal): void
 }
 
 export interface Revocation {

@@ -1,3 +1,4 @@
+import { AssignmentReporter } from '../app/assignments.ts'
 import type { Runtime } from '../app/runtime.ts'
 import type { SinkStatus } from '../app/sink-reports.ts'
 import { hasCode, messageOf } from '../errors.ts'
@@ -48,6 +49,9 @@ export class Runner {
   readonly #runtime: Runtime
   readonly #host: WorkerHost
   readonly #fetcher: Fetcher
+  readonly #assignments: AssignmentReporter
+  /** Those of the drains under way. */
+  readonly #hurries = new Set<AbortSignal>()
   readonly #slots = new Map<number, Slot>()
   readonly #changed = new Condition()
   readonly #reconcile = coalesce(() => this.#bringIntoLine().catch((error) => this.#fail(error)))
@@ -64,6 +68,7 @@ export class Runner {
     this.partitions = runtime.topic(at(plan.inputs, 0).name).partitions
     this.#runtime = runtime
     this.#fetcher = new Fetcher(runtime.log, runtime.settings.fetchBytes)
+    this.#assignments = new AssignmentReporter(runtime, plan.name)
     this.#patience = childController(runtime.signal)
     this.#host = {
       runtime,
@@ -105,6 +110,21 @@ export class Runner {
     if (mandate === undefined || mandate !== this.#carriedOut) return false
     const running = this.#slotsWhere((slot) => slot.taken !== undefined && !slot.scope.signal.aborted)
     return running.length === mandate.orders.partitions.length
+  }
+
+  /** Whether a job is due, under way or not yet committed in a partition that runs here. */
+  get busy(): boolean {
+    return [...this.#slots.keys()].some((partition) => this.#worker?.task?.(partition)?.busy)
+  }
+
+  /** Until the signal aborts, no record waits for an idle input. */
+  hurry(signal: AbortSignal): void {
+    if (signal.aborted) return
+    this.#hurries.add(signal)
+    signal.addEventListener('abort', () => this.#hurries.delete(signal), { once: true })
+    for (const { partition } of this.#slotsWhere((slot) => slot.taken !== undefined)) {
+      this.#worker?.task?.(partition)?.hurry(signal)
+    }
   }
 
   /** How far a partition that runs here has been handed to the worker, and how far that is durable. */
@@ -222,19 +242,15 @@ export class Runner {
       if (commit) return void this.#drop()
     }
     for (const partition of partitions) this.#slots.delete(partition)
+    this.#assignments.released(partitions, commit && !slots.some((slot) => slot.dropped))
   }
 
   async #carryOut(worker: PartitionWorker, mandate: Mandate): Promise<void> {
     const { partitions, standbys } = mandate.orders
     for (const partition of partitions) if (!this.#slots.has(partition)) this.#assign(worker, partition, mandate.lease)
+    this.#assignments.assigned(partitions, standbys)
     await worker.standbys?.keep(standbys)
-    const before = this.#carriedOut?.orders
     this.#carriedOut = mandate
-    if (`${before?.partitions}/${before?.standbys}` !== `${partitions}/${standbys}`) {
-      const event = { group: this.plan.name, partitions, standbys }
-      this.#runtime.logger.info(event, `${event.group} has partitions [${partitions}] and standbys [${standbys}]`)
-      this.#runtime.announce('assignment', event)
-    }
     this.#member?.followUp(mandate)
     this.#changed.changed()
   }
@@ -249,12 +265,15 @@ export class Runner {
       signal.throwIfAborted()
       const taken = [...offsets]
       slot.taken = taken
+      const task = worker.task?.(partition)
+      for (const hurry of this.#hurries) task?.hurry(hurry)
       for (const [input, offset] of offsets.entries()) {
         const source = { runtime: this.#runtime, plan: this.plan, fetcher: this.#fetcher, input, partition, offset }
         feedInput({
           ...source,
           lease,
           signal,
+          demand: task?.demand(input),
           take: async (fetched) => {
             await worker.take(input, fetched)
             taken[input] = fetched.nextOffset

@@ -1,0 +1,95 @@
+import { sizeAlone } from '../records/batch-writer.ts'
+import type { Effects } from './record-context.ts'
+import type { Run } from './run.ts'
+
+/** A record or job from the moment that it is taken up until its effects join a commit. */
+export class Flight {
+  /** The latest try. */
+  run: Run
+  readonly lane: Lane
+  /** An event-time job, as against a record or a job that the wall clock brought. */
+  readonly byEventTime: boolean
+  /** `dropped` is never begun or applied, and `failed` holds back all that comes after it. */
+  state: 'waiting' | 'running' | 'done' | 'failed' | 'dropped' = 'waiting'
+  effects: Effects | undefined = undefined
+  error: unknown = undefined
+  /** The memory that its record and effects hold, roughly. */
+  bytes: number
+  next: Flight | undefined = undefined
+
+  constructor(run: Run, lane: Lane, byEventTime: boolean) {
+    this.run = run
+    this.lane = lane
+    this.byEventTime = byEventTime
+    this.bytes = run.cursor === undefined ? 0 : run.cursor.recordEnd - run.cursor.keyStart
+  }
+
+  /** Whether a serial task would run an event-time job that is due then before this. */
+  comesAfter(dueAt: number): boolean {
+    return this.byEventTime ? this.run.time > dueAt : this.run.streamTime >= dueAt
+  }
+}
+
+export function bytesOf(effects: Effects): number {
+  let bytes = effects.packed?.length ?? 0
+  if (effects.records !== undefined) for (const record of effects.records) bytes += sizeAlone(record)
+  return bytes
+}
+
+/** The flights of one key, which run one after another. */
+export class Lane {
+  /** Undefined for a lane that serves one flight. */
+  readonly id: string | undefined
+  /** The last effects that are finished and not yet applied. The next run reads through them. */
+  latest: Effects | undefined = undefined
+  readonly #waiting: Flight[] = []
+  /** Those unapplied effects that hold the earliest timer once the ones before them are applied. */
+  readonly #timers: Effects[] = []
+  #running = false
+
+  constructor(id: string | undefined) {
+    this.id = id
+  }
+
+  get empty(): boolean {
+    return !this.#running && this.#waiting.length === 0 && this.latest === undefined
+  }
+
+  /**
+   * The flight that may begin now. Job sources know only of applied effects, so a flight that passes a timer in
+   * unapplied ones waits until they are applied and the timer's job has taken its place in the lane.
+   */
+  get startable(): Flight | undefined {
+    const flight = this.#waiting[0]
+    if (this.#running || flight?.state !== 'waiting') return undefined
+    const timer = this.#timers[0]
+    return timer !== undefined && timer.eventDueAt <= flight.run.streamTime ? undefined : flight
+  }
+
+  append(flight: Flight): void {
+    this.#waiting.push(flight)
+  }
+
+  insert(job: Flight): void {
+    const index = this.#waiting.findIndex((flight) => flight.comesAfter(job.run.time))
+    this.#waiting.splice(index < 0 ? this.#waiting.length : index, 0, job)
+  }
+
+  began(): void {
+    this.#waiting.shift()
+    this.#running = true
+  }
+
+  finished(effects: Effects): void {
+    this.#running = false
+    this.latest = effects
+    if (effects.eventDueAt === Number.POSITIVE_INFINITY) return
+    while ((this.#timers.at(-1)?.eventDueAt ?? Number.NEGATIVE_INFINITY) >= effects.eventDueAt) this.#timers.pop()
+    this.#timers.push(effects)
+  }
+
+  applied(effects: Effects): void {
+    if (this.latest === effects) this.latest = undefined
+    if (this.#timers[0] === effects) this.#timers.shift()
+  }
+}

@@ -1,0 +1,71 @@
+import type { CancelTimer, Clock } from '../app/clock.ts'
+import type { Job, JobSource } from './job.ts'
+
+export interface ScheduleHost {
+  wake(): void
+  fail(error: unknown): void
+}
+
+/** A task's job sources, asked as one. */
+export class Schedule {
+  readonly #clock: Clock
+  readonly #host: ScheduleHost
+  readonly #event: readonly JobSource[]
+  readonly #wall: readonly JobSource[]
+  readonly #loading = new Set<JobSource>()
+  #alarm: { readonly at: number; readonly cancel: CancelTimer } | undefined
+
+  constructor(sources: readonly JobSource[], clock: Clock, host: ScheduleHost) {
+    this.#clock = clock
+    this.#host = host
+    this.#event = sources.filter((source) => source.clock === 'event')
+    this.#wall = sources.filter((source) => source.clock === 'wall')
+  }
+
+  get eventDueAt(): number {
+    return earliestOf(this.#event)
+  }
+
+  get wallDueAt(): number {
+    return earliestOf(this.#wall)
+  }
+
+  get wallIsDue(): boolean {
+    const dueAt = this.wallDueAt
+    return dueAt !== Number.POSITIVE_INFINITY && dueAt <= this.#clock.now()
+  }
+
+  /** The earliest job of one clock. After 'again' the due times have changed; after 'wait' the task is woken. */
+  take(clock: JobSource['clock']): Job | 'again' | 'wait' {
+    const sources = clock === 'event' ? this.#event : this.#wall
+    const source = sources.reduce((first, other) => (other.dueAt < first.dueAt ? other : first))
+    if (this.#loading.has(source)) return 'wait'
+    const taken = source.take()
+    if (!(taken instanceof Promise)) return taken ?? 'again'
+    this.#loading.add(source)
+    taken.then(() => {
+      this.#loading.delete(source)
+      this.#host.wake()
+    }, this.#host.fail)
+    return 'wait'
+  }
+
+  /** Wakes the task at this wall time, in place of the one given before. Infinity is never. */
+  wakeAt(time: number): void {
+    if (time === (this.#alarm?.at ?? Number.POSITIVE_INFINITY)) return
+    this.#alarm?.cancel()
+    this.#alarm = undefined
+    if (time === Number.POSITIVE_INFINITY) return
+    const ring = () => {
+      this.#alarm = undefined
+      this.#host.wake()
+    }
+    this.#alarm = { at: time, cancel: this.#clock.at(time, ring) }
+  }
+}
+
+function earliestOf(sources: readonly JobSource[]): number {
+  let earliest = Number.POSITIVE_INFINITY
+  for (const source of sources) earliest = Math.min(earliest, source.dueAt)
+  return earliest
+}
