@@ -29,6 +29,11 @@ export class RunContext {
     this.#headersEnd = cursor === undefined ? NO_HEADERS.length : cursor.recordEnd
   }
 
+  /** The record's value as it came. Only while the handler runs. */
+  static valueBytesOf(ctx: RunContext): Buffer | null {
+    return ctx.#run.cursor?.value() ?? null
+  }
+
   get headers(): RecordHeaders {
     this.#headers ??= decodeHeaders(this.#bytes.subarray(this.#headersStart, this.#headersEnd))
     return this.#headers
