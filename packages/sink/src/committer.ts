@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import { childController, ignore, sum } from '#core'
+import { abortable, childController, deferred, ignore, sum } from '#core'
 import type { Snapshot } from '#delta/internal'
 import type { DeadLetters } from './dead-letters/dead-letters.ts'
 import { Rejects, RejectsFull } from './dead-letters/rejects.ts'
@@ -29,6 +29,7 @@ interface Flush {
   readonly began: number
   /** The table as it was when no change to it would take the bad records. */
   unfit?: Snapshot['definition']
+  hasLanded?: boolean
 }
 
 /** Makes the sink's commits, one at a time, each on the condition that its partitions stand where it believes. */
@@ -86,6 +87,23 @@ export class Committer {
     return this.#inTurn(() => retry(scope.signal, attempt)).finally(() => scope.abort())
   }
 
+  /** Commits a cut during a takeover. When the partition is lost meanwhile, it waits for the takeover to be called off. */
+  async rewrite(cut: Cut, assignment: AbortSignal): Promise<void> {
+    const scope = childController(assignment, cut.owner.life.signal)
+    const flush: Flush = { began: performance.now() }
+    const attempt = () => this.#write([withoutDeadLetters(cut)], flush, scope.signal)
+    try {
+      await this.#inTurn(async () => {
+        while (!flush.hasLanded) await this.#crew.retry(scope.signal, attempt)
+      })
+    } catch (error) {
+      if (!cut.owner.isLive) await abortable(deferred().promise, assignment)
+      throw error
+    } finally {
+      scope.abort()
+    }
+  }
+
   /** Resolves once no commit is on its way to storage. */
   async landed(): Promise<void> {
     await this.#landing
@@ -135,9 +153,10 @@ export class Committer {
       await draft.discard()
     }
     const begun = owners.filter(({ written }) => written === undefined)
-    for (const { owner, records, lastOffset } of cuts) {
+    flush.hasLanded = true
+    for (const { owner, records, lastOffset, rewrite } of cuts) {
       owner.written = lastOffset
-      owner.position = records.nextOffset
+      if (rewrite === undefined) owner.position = records.nextOffset
     }
     const passed = deadLetters ? sum(await Promise.all(owners.map((owner) => deadLetters.passed(owner)))) : 0
     reporter.committed(committed.version, draft, cuts, passed, flush.began)
@@ -199,4 +218,4 @@ export class Committer {
   }
 }
 
-const paceOf = (signal: AbortSignal) => ({ pause: () => nextTurn().then(() => signal.throwIfAborted()) })
+export const paceOf = (signal: AbortSignal) => ({ pause: () => nextTurn().then(() => signal.throwIfAborted()) })

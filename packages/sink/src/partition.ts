@@ -35,6 +35,8 @@ export interface Cut {
   readonly caughtUpAt: number
   /** The earliest timestamp; infinite if there is none. */
   readonly oldest: number
+  /** Set for records that a mirror has passed, and writes again in a new shape. They move no position. */
+  readonly rewrite?: 'part' | 'last'
 }
 
 export async function eachRecord(records: Fetched, pace: Pace, visit: (cursor: RecordCursor) => void): Promise<void> {

@@ -1,5 +1,6 @@
 import { at } from '#core'
 import type { Committer, Crew } from './committer.ts'
+import { migrateRows } from './mirror/migration.ts'
 import type { SinkParts } from './mode.ts'
 import { NEEDS_REPAIR, type SinkPartition } from './partition.ts'
 import { chooseStart, type Standing } from './start/choice.ts'
@@ -42,6 +43,7 @@ export async function takeOver(
     const wasAway = next < end && owner.caughtUpAt - caughtUpAt > tombstoneMs(parts)
     if (wasAway || next < start || caughtUpAt === NEEDS_REPAIR) await committer.repair(owner, signal)
     else if (next < end) owner.caughtUpAt = caughtUpAt
+    await migrateRows(parts, committer, owner, target.log?.snapshot, signal)
   }
   // A repair may have found a later commit of the former owner.
   return Math.max(next, (owner.written ?? -1) + 1, start)

@@ -4,7 +4,7 @@ import type { Fetched } from '../log/reader.ts'
 import type { Logger } from '../logger.ts'
 import { RecordCursor } from '../records/cursor.ts'
 import { FIRST_VERSION, untag, versionAt } from '../tables/stored-value.ts'
-import { codecOf } from '../tables/versions.ts'
+import { codecOf, hasVersions } from '../tables/versions.ts'
 import type { TopicUse } from '../topics/topic-use.ts'
 import { abortable, backoffMs, delay } from '../util/async.ts'
 import type { Codec, PrepareRequest, PrepareResult } from './codec.ts'
@@ -23,7 +23,7 @@ const oldCodecs = (definition: AnyTopic) => (definition.kind === 'table' ? Objec
 
 export function hasNeeds(definition: AnyTopic): boolean {
   if (definition.key.needs || definition.value.needs) return true
-  return definition.kind === 'table' && definition.version > FIRST_VERSION && oldCodecs(definition).some(({ needs }) => needs)
+  return hasVersions(definition) && oldCodecs(definition).some(({ needs }) => needs)
 }
 
 export function needsOf(definition: AnyTopic, key: Buffer | null, value: Buffer | null): Needs {

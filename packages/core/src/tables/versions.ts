@@ -12,6 +12,8 @@ const plainJson = json<unknown>()
 export const isVersionFault = (error: unknown): error is MillraceError =>
   hasCode(error, 'STATE_TOO_NEW', 'MIGRATION_FAILED')
 
+export const hasVersions = (topic: AnyTopic): boolean => topic.kind === 'table' && topic.version > FIRST_VERSION
+
 /** Of several definitions of one table, the one that can read the most. */
 export function newestOf(definitions: readonly AnyTable[]): AnyTable {
   return definitions.reduce((newest, definition) => (definition.version > newest.version ? definition : newest))

@@ -10,7 +10,7 @@ export function withoutDeadLetters(cut: Cut): Cut {
 }
 
 /** A record holds its offset and time as distances from the batch's, so any can be left out. */
-function without(records: Fetched, batch: RecordBatch, offsets: ReadonlySet<number>): RecordBatch {
+export function without(records: Fetched, batch: RecordBatch, offsets: ReadonlySet<number>): RecordBatch {
   const kept: [start: number, end: number][] = []
   let count = 0
   let start = 0

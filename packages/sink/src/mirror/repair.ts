@@ -1,4 +1,4 @@
-import { at, needsOfFetched, type RecordCursor, upTo } from '#core'
+import { type RecordCursor, upTo } from '#core'
 import type { Draft } from '../draft.ts'
 import type { SinkParts } from '../mode.ts'
 import { eachRecord } from '../partition.ts'
@@ -7,8 +7,7 @@ import type { KeyIds } from './key-ids.ts'
 import type { KeyIndex } from './key-index.ts'
 import type { KeyEntry } from './key-slots.ts'
 import type { Place } from './places.ts'
-
-const FETCH_BYTES = 1024 * 1024
+import { walkTopic } from './topic-walk.ts'
 
 /**
  * Finds the rows of a partition whose keys the topic no longer holds. They are all that a missed tombstone can leave
@@ -52,29 +51,15 @@ async function eachRow(draft: Draft, index: KeyIndex, visit: (id: string, entry:
 
 /** A key that ends in a tombstone counts as gone, because that tombstone may be compacted before the sink reads it. */
 async function noteLiveKeys(parts: SinkParts, draft: Draft, index: KeyIndex, ids: KeyIds, partition: number) {
-  const { source } = parts.spec
-  const { runtime } = parts.host
-  const { log, preparer } = runtime
-  const { signal } = draft
-  const place = { topic: source.name, partition, topicId: runtime.topic(source.name).id }
-  const end = at(await log.highWatermarks([place], signal), 0)
-  const reader = log.reader({ maxBytes: FETCH_BYTES })
-  try {
-    for (let offset = at(await log.startOffsets([place], signal), 0); offset < end; ) {
-      const fetched = await reader.fetch({ ...place, offset }, signal)
-      await preparer.meet(source, needsOfFetched(source, fetched), signal)
-      const batch = index.store.batch()
-      await eachRecord(fetched, draft, (cursor) => {
-        const id = idOf(parts, ids, cursor)
-        if (id === undefined) return
-        if (cursor.valueLength < 0) batch.delete(index.scratch, id)
-        else batch.put(index.scratch, id, String(partition))
-      })
-      await batch.write()
-      offset = fetched.nextOffset
-    }
-  } finally {
-    await reader.close()
+  for await (const fetched of walkTopic(parts, partition, draft.signal)) {
+    const batch = index.store.batch()
+    await eachRecord(fetched, draft, (cursor) => {
+      const id = idOf(parts, ids, cursor)
+      if (id === undefined) return
+      if (cursor.valueLength < 0) batch.delete(index.scratch, id)
+      else batch.put(index.scratch, id, String(partition))
+    })
+    await batch.write()
   }
 }
 

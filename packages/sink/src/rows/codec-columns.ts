@@ -1,4 +1,4 @@
-import { type AnyTopic, type CodecSchema, isObject, keyInsideWindow, type RecordCursor } from '#core'
+import { type AnyTopic, type CodecSchema, isObject, isOtherVersion, keyInsideWindow, type RecordCursor } from '#core'
 import type { DataType, StructType } from '#delta'
 import { field, isStruct, struct } from '#delta/internal'
 import type { RowSpec } from '../options/rows.ts'
@@ -80,7 +80,8 @@ function columnsOfRecord(spec: Shaping, parts: readonly Part[]): ColumnsOfRecord
   return (cursor) => {
     const found: CodecColumns[] = []
     for (const part of parts) {
-      const bytes = cursor[part]()
+      // A migrated value no longer has the schema that it was written with.
+      const bytes = part === 'value' && isOtherVersion(spec.source, cursor) ? null : cursor[part]()
       const description = bytes && spec.source[part].describe?.(bytes)
       if (!description) continue
       const identity = Object(description.schema) === description.schema ? (description.schema as object) : description

@@ -54,6 +54,35 @@ export function withExactNumbers(value: unknown, json: string): unknown {
   return restore(value, parse(json, null, { parseNumber: String, onDuplicateKey: ({ newValue }) => newValue }))
 }
 
+/**
+ * The same for a value that was made from the text, and may have its numbers in other places. `confusion` gives the
+ * error for a moved number that could be either of several.
+ */
+export function withCarriedNumbers(value: unknown, json: string, confusion: (digits: string[]) => Error): unknown {
+  const spellings = new Map<number, Set<string>>()
+  const parseNumber = (text: string) => {
+    spellings.set(Number(text), (spellings.get(Number(text)) ?? new Set<string>()).add(text))
+    return text
+  }
+  const texts = parse(json, null, { parseNumber, onDuplicateKey: ({ newValue }) => newValue })
+  const carry = (item: unknown, text: unknown): unknown => {
+    if (typeof item === 'number') {
+      if (typeof text === 'string' && spellings.get(item)?.has(text)) return exact(item, text)
+      const all = [...(spellings.get(item) ?? [])]
+      const rounded = all.find((each) => exact(item, each) !== item)
+      if (rounded !== undefined && all.length > 1) throw confusion(all)
+      return rounded === undefined ? item : exact(item, rounded)
+    }
+    const textAt = (name: string) => (typeof text === 'object' && text !== null ? getOwn(text as Row, name) : undefined)
+    if (Array.isArray(item)) return item.map((each, index) => carry(each, textAt(String(index))))
+    if (!isRecord(item)) return item
+    const row: Row = Object.create(Object.getPrototypeOf(item))
+    for (const [name, each] of Object.entries(item)) setOwn(row, name, carry(each, textAt(name)))
+    return row
+  }
+  return carry(value, texts)
+}
+
 function restore(value: unknown, texts: unknown): unknown {
   // A validator may have changed the number, and then its word stands.
   if (typeof value === 'number')

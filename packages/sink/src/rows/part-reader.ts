@@ -1,5 +1,9 @@
 import {
+  type AnyTable,
   type Codec,
+  hasVersions,
+  isOtherVersion,
+  isVersionFault,
   type KeyFormat,
   keyInsideWindow,
   type MillraceError,
@@ -9,8 +13,10 @@ import {
   ValueFormat,
   type WindowKey,
 } from '#core'
+import { asUnreadableState } from '../dead-letters/causes.ts'
 import type { SinkSpec } from '../options/spec.ts'
 import { hasLongNumber, largeNumbersIn, withExactNumbers } from './exact-numbers.ts'
+import { migratedValue } from './migrated-value.ts'
 import { toPlain } from './plain.ts'
 import { windowFields } from './window-columns.ts'
 
@@ -26,6 +32,8 @@ export class PartReader {
   readonly #part: 'key' | 'value'
   readonly #textStart: number
   readonly #sink: string
+  /** Set for the values of a table, which have versions. */
+  readonly #table: AnyTable | undefined
   readonly #keys: KeyFormat<unknown>
   readonly #format: KeyFormat<unknown> | ValueFormat<unknown>
 
@@ -34,22 +42,26 @@ export class PartReader {
     const description = this.codec.describe?.()
     this.isJson = description?.format === 'json'
     this.isPlain = this.isJson ? description?.schema === undefined : description?.format === 'avro'
-    this.#mayBeJson = this.isJson || description === undefined
+    this.#mayBeJson = this.isJson || description === undefined || (part === 'value' && hasVersions(source))
     this.#isWindow = part === 'key' && keyInsideWindow(this.codec) !== undefined
     this.#part = part
     this.#textStart = description?.textStart ?? 0
     this.#sink = name
+    this.#table = part === 'value' && source.kind === 'table' ? source : undefined
     this.#keys = keys
     this.#format = part === 'key' ? keys : new ValueFormat(source.name, source.value)
   }
 
   /** As the codec gives it. `null` for a tombstone or an absent key. */
   read(cursor: RecordCursor): unknown {
-    return this.#length(cursor) < 0 ? null : this.#exact(this.#decode(cursor), cursor, true)
+    if (this.#length(cursor) < 0) return null
+    if (this.#table && isOtherVersion(this.#table, cursor)) return this.#migrated(this.#table, cursor, false, true)
+    return this.#exact(this.#decode(cursor), cursor, true)
   }
 
   /** Of a part that is there, without instances of classes. */
   readPlain(cursor: RecordCursor, fractionsToo: boolean): unknown {
+    if (this.#table && isOtherVersion(this.#table, cursor)) return this.#migrated(this.#table, cursor, true, fractionsToo)
     const decoded = this.#decode(cursor)
     if (this.#isWindow) return windowFields(decoded as WindowKey<unknown>)
     return this.#exact(this.isPlain ? decoded : toPlain(decoded), cursor, fractionsToo)
@@ -62,8 +74,18 @@ export class PartReader {
   }
 
   undecodable(cursor: RecordCursor, cause: unknown): MillraceError {
-    const problem = `the ${this.#part} cannot be decoded: ${messageOf(cause)}`
-    return recordError('DECODE_FAILED', problem, cursor, this.#keys, { group: this.#sink, cause })
+    const [code, verb] = isVersionFault(cause) ? [cause.code, 'read'] : (['DECODE_FAILED', 'decoded'] as const)
+    const problem = `the ${this.#part} cannot be ${verb}: ${messageOf(cause)}`
+    const error = recordError(code, problem, cursor, this.#keys, { group: this.#sink, cause })
+    return this.#table ? asUnreadableState(error) : error
+  }
+
+  #migrated(table: AnyTable, cursor: RecordCursor, isPlain: boolean, fractionsToo: boolean): unknown {
+    try {
+      return migratedValue(table, cursor, isPlain, fractionsToo)
+    } catch (cause) {
+      throw this.undecodable(cursor, cause)
+    }
   }
 
   #decode(cursor: RecordCursor): unknown {

@@ -1,4 +1,4 @@
-import { sum } from '#core'
+import { FIRST_VERSION, MillraceError, sum } from '#core'
 import type { Snapshot, Transaction } from '#delta/internal'
 import type { SinkSpec } from '../options/spec.ts'
 import { type Cut, NEEDS_REPAIR } from '../partition.ts'
@@ -116,13 +116,35 @@ export class Marks {
   advance(
     transaction: Transaction,
     snapshot: Snapshot,
-    { owner: { partition, origin }, lastOffset, caughtUpAt }: Cut,
+    { owner: { partition, origin }, lastOffset, caughtUpAt, rewrite }: Cut,
   ): void {
     // A start that was pinned before there was a table.
     if (origin !== 0 && this.origin(snapshot, partition) === undefined)
       this.#setOrigin(transaction, snapshot, partition, origin)
     if (lastOffset !== undefined) transaction.setTxn(this.#appId(partition), lastOffset)
     if (this.#spec.mode === 'mirror') this.setCaughtUp(transaction, partition, caughtUpAt)
+    const version = this.#tableVersion
+    if (version === undefined) return
+    const appId = this.#appId(partition, ':version')
+    const noted = this.#read(snapshot, appId)
+    // An instance with an older definition must not add its rows once another has migrated the rest.
+    this.isOutdated(snapshot, partition)
+    transaction.expectTxn(appId, noted)
+    if (rewrite !== 'part' && version !== (noted ?? FIRST_VERSION)) transaction.setTxn(appId, version)
+  }
+
+  /** Whether a mirror's rows are of an earlier version of its table. Throws if they are of a later one. */
+  isOutdated(snapshot: Snapshot | undefined, partition: number): boolean {
+    const version = this.#tableVersion
+    if (version === undefined || (this.offset(snapshot, partition) ?? -1) < 0) return false
+    const noted = this.#read(snapshot, this.#appId(partition, ':version')) ?? FIRST_VERSION
+    if (noted <= version) return noted < version
+    const { name: group, source, location } = this.#spec
+    throw new MillraceError(
+      'STATE_TOO_NEW',
+      `Sink ${group} knows ${source.name} only up to version ${version}, but the rows of partition ${partition} in ${location} have version ${noted}. Deploy the newer definition of the table here.`,
+      { group, topic: source.name, partition },
+    )
   }
 
   setCaughtUp(transaction: Transaction, partition: number, time: number): void {
@@ -141,6 +163,11 @@ export class Marks {
     for (let partition = 0; partition < former.partitions; partition++) {
       transaction.setTxn(this.#appId(partition), -1).setTxn(this.#appId(partition, ':rows'), 0)
     }
+  }
+
+  get #tableVersion(): number | undefined {
+    const { mode, source } = this.#spec
+    return mode === 'mirror' && source.kind === 'table' ? source.version : undefined
   }
 
   #setOrigin(transaction: Transaction, seen: Snapshot, partition: number, origin: number): void {
