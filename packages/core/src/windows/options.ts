@@ -46,7 +46,11 @@ const joinRules: Readonly<Record<keyof StreamJoinOptions, Rule>> = {
 }
 
 /** What `windowingRules` cannot say. */
-export function checkWindowing(group: string, { windows = {}, streamJoins = {} }: WindowingOptions): void {
+export function checkWindowing(group: string, given: WindowingOptions & { readonly guarantee?: string }): void {
+  const { windows = {}, streamJoins = {} } = given
+  // Their entries refer to each other, and a crash between two writes would part them.
+  const atomicity =
+    given.guarantee === 'at-least-once' ? "sessions and stream joins need guarantee: 'exactly-once'" : undefined
   const check = <Options extends object>(
     kind: string,
     all: Readonly<Record<string, Options>>,
@@ -62,9 +66,9 @@ export function checkWindowing(group: string, { windows = {}, streamJoins = {} }
       if (fault) throw new MillraceError('INVALID_DEFINITION', `${where}: ${fault}.`, { group })
     }
   }
-  check('window', windows, windowRules, windowFault)
+  check('window', windows, windowRules, (window) => windowFault(window) ?? (window.gapMs ? atomicity : undefined))
   check('join', streamJoins, joinRules, (join, name) =>
-    Object.hasOwn(windows, name) ? 'a window has this name too. Rename one of them' : joinFault(join),
+    Object.hasOwn(windows, name) ? 'a window has this name too. Rename one of them' : (joinFault(join) ?? atomicity),
   )
 }
 

@@ -1,0 +1,95 @@
+import type { PairHandler } from '../definitions/group-graph.ts'
+import type { Context } from '../definitions/context.ts'
+import type { WindowSpan } from '../definitions/windows.ts'
+import type { Effects } from '../state/effects.ts'
+import type { TaskScope } from '../task/record-context.ts'
+import type { InternalTimer } from '../timers/timer-kind.ts'
+import type { WindowPlan } from './plan.ts'
+import { windowId } from './window-key.ts'
+import type { WindowStore } from './window-store.ts'
+
+const tagOf = ({ start, end }: WindowSpan): string => `${start}_${end}`
+
+function spanOf(tag: string): WindowSpan {
+  const split = tag.indexOf('_')
+  return { start: Number(tag.slice(0, split)), end: Number(tag.slice(split + 1)) }
+}
+
+/** The end of a window's life: it closes, is reported, and leaves the results when its retention is over. */
+export class Closing {
+  readonly timers: readonly InternalTimer[]
+  readonly #plan: WindowPlan
+  readonly #scope: TaskScope
+  readonly #store: WindowStore
+  readonly #closeTimer: string
+  readonly #expiryTimer: string
+
+  constructor(plan: WindowPlan, scope: TaskScope, store: WindowStore, handler: PairHandler | undefined) {
+    this.#plan = plan
+    this.#scope = scope
+    this.#store = store
+    this.#closeTimer = `:close.${plan.name}`
+    this.#expiryTimer = `:retain.${plan.name}`
+    const kind = { clock: 'event', kind: 'window', label: plan.name } as const
+    this.timers = [
+      {
+        ...kind,
+        name: this.#closeTimer,
+        internal: handler === undefined,
+        timestampOf: (tag) => Math.max(0, spanOf(tag).end - 1),
+        // In the claim, so that a window closes even if its handler's failure is skipped.
+        claim: (effects, tag, at) => this.#close(effects, spanOf(tag), at),
+        fire: (ctx, effects, tag, at) => {
+          const span = spanOf(tag)
+          if (handler === undefined || at < this.closesAt(span)) return undefined
+          const value = store.get(effects, windowId(effects.id, span))
+          return value === undefined ? undefined : handler(ctx as Context, value, span)
+        },
+      },
+      {
+        ...kind,
+        name: this.#expiryTimer,
+        internal: true,
+        claim: (effects, tag, at) => this.#expire(effects, spanOf(tag), at),
+        fire: () => undefined,
+      },
+    ]
+  }
+
+  closesAt({ end }: WindowSpan): number {
+    return end + this.#plan.graceMs
+  }
+
+  schedule(effects: Effects, span: WindowSpan): void {
+    this.#scope.state.timers.set(effects, this.#closeTimer, tagOf(span), this.closesAt(span))
+  }
+
+  #close(effects: Effects, span: WindowSpan, at: number): void {
+    // The grace period has been raised since the timer was set.
+    if (at < this.closesAt(span)) return this.schedule(effects, span)
+    const id = windowId(effects.id, span)
+    this.#store.publish(effects, id)
+    this.#scheduleExpiry(effects, span)
+    const { edges, state } = this.#scope
+    const history = this.#plan.history && edges.outputs.get(this.#plan.history.name)
+    const value = history && this.#store.get(effects, id)
+    if (history === undefined || value === undefined) return
+    const key = { key: state.timers.keys.keyOf(effects.id), ...span }
+    effects.write(history.record(key, value, undefined, Math.max(0, span.end - 1)))
+  }
+
+  #expiresAt(span: WindowSpan): number {
+    return this.closesAt(span) + (this.#plan.options.retentionMs ?? Number.POSITIVE_INFINITY)
+  }
+
+  #scheduleExpiry(effects: Effects, span: WindowSpan): void {
+    const at = this.#expiresAt(span)
+    if (at < Number.POSITIVE_INFINITY) this.#scope.state.timers.set(effects, this.#expiryTimer, tagOf(span), at)
+  }
+
+  #expire(effects: Effects, span: WindowSpan, at: number): void {
+    // Likewise the retention, which then keeps the results that it would have taken.
+    if (at < this.#expiresAt(span)) this.#scheduleExpiry(effects, span)
+    else this.#store.delete(effects, span)
+  }
+}

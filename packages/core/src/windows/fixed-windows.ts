@@ -1,0 +1,58 @@
+import type { FixedWindowOptions, Lateness, WindowSpan } from '../definitions/windows.ts'
+import type { Effects } from '../state/effects.ts'
+import type { InternalTimer } from '../timers/timer-kind.ts'
+import type { Closing } from './closing.ts'
+import { windowId } from './window-key.ts'
+import type { WindowStore } from './window-store.ts'
+import type { Moment, Update, Windows } from './windows.ts'
+
+/** Tumbling and hopping windows. */
+export class FixedWindows implements Windows {
+  readonly timers: readonly InternalTimer[] = []
+  readonly #name: string
+  readonly #sizeMs: number
+  readonly #advanceMs: number
+  readonly #offsetMs: number
+  readonly #store: WindowStore
+  readonly #closing: Closing
+
+  constructor(name: string, options: FixedWindowOptions, store: WindowStore, closing: Closing) {
+    this.#name = name
+    this.#sizeMs = options.sizeMs
+    this.#advanceMs = options.advanceMs ?? options.sizeMs
+    this.#offsetMs = options.offsetMs ?? 0
+    this.#store = store
+    this.#closing = closing
+  }
+
+  update(effects: Effects, { timestamp, streamTime }: Moment, update: Update): Lateness | undefined {
+    const missed: WindowSpan[] = []
+    const changes: { span: WindowSpan; id: string; packed: string }[] = []
+    for (let start = this.#firstStart(timestamp); start <= timestamp; start += this.#advanceMs) {
+      const span = { start, end: start + this.#sizeMs }
+      if (streamTime >= this.#closing.closesAt(span)) missed.push(span)
+      else {
+        const id = windowId(effects.id, span)
+        const value = update(this.#store.get(effects, id), { start, end: span.end })
+        changes.push({ span, id, packed: this.#store.pack(id, value) })
+      }
+    }
+    for (const { span, id, packed } of changes) {
+      this.#store.set(effects, id, packed)
+      this.#closing.schedule(effects, span)
+    }
+    return missed.length === 0 ? undefined : { name: this.#name, missed, partly: changes.length > 0 }
+  }
+
+  read(effects: Effects, { timestamp }: Moment): unknown {
+    const start = this.#firstStart(timestamp)
+    return this.#store.get(effects, windowId(effects.id, { start, end: start + this.#sizeMs }))
+  }
+
+  /** Of the earliest window that holds this time. */
+  #firstStart(time: number): number {
+    const earliest = time - this.#sizeMs + 1
+    const rest = (this.#offsetMs - earliest) % this.#advanceMs
+    return earliest + (rest < 0 ? rest + this.#advanceMs : rest)
+  }
+}
