@@ -47,7 +47,8 @@ export class Dispatcher {
 
   /** Whether the effects that were just applied set a timer that runs already taken up have passed. */
   get hasPassedJob(): boolean {
-    return this.#hasSources && this.#executor.hasPassed(this.#schedule.eventDueAt)
+    const source = this.#schedule.earliest('event')
+    return source !== undefined && this.#executor.hasPassed(source.dueAt, source.dueKey)
   }
 
   /** Takes that job up in its place. False when its source must load first. */
@@ -56,7 +57,7 @@ export class Dispatcher {
     if (typeof job === 'string') return job === 'again'
     const run = new Run(this.#home, undefined, undefined).become(job)
     run.time = job.time
-    if (this.#executor.hasPassed(job.time)) this.#executor.insert(run)
+    if (this.#executor.hasPassed(job.time, job.dueKey)) this.#executor.insert(run)
     else this.#add(run, job.time, true)
     return true
   }

@@ -8,12 +8,11 @@ import { failureHeaders } from '../records/failure-headers.ts'
 import { decodeHeaderEntries, encodeHeaders, headerEntries } from '../records/headers.ts'
 import { recordError } from '../records/record-error.ts'
 import { backoffMs } from '../util/async.ts'
-import { at } from '../util/numbers.ts'
 import { preview } from '../util/preview.ts'
 import { throttledWarning } from '../util/throttled-warning.ts'
 import type { GroupEdges } from './edges.ts'
 import type { Failure } from './handle.ts'
-import type { Effects } from './record-context.ts'
+import type { Effects } from '../state/effects.ts'
 import type { Run } from './run.ts'
 
 /** Since start. Work that a rebalance made the group do again is counted again. */
@@ -26,8 +25,6 @@ export type GroupCounts = Record<
 export class ErrorPolicy {
   readonly #options: GroupOptions
   readonly #edges: GroupEdges
-  /** Of the group, for jobs. */
-  readonly #keys: KeyFormat<unknown>
   readonly #runtime: Runtime
   readonly #counts: GroupCounts
   readonly #warn: Record<'null' | 'failed', ReturnType<typeof throttledWarning>>
@@ -35,7 +32,6 @@ export class ErrorPolicy {
   constructor(options: GroupOptions, edges: GroupEdges, runtime: Runtime, counts: GroupCounts) {
     this.#options = options
     this.#edges = edges
-    this.#keys = at(edges.inputs, 0).keys
     this.#runtime = runtime
     this.#counts = counts
     this.#warn = { null: throttledWarning(runtime.logger), failed: throttledWarning(runtime.logger) }
@@ -54,7 +50,7 @@ export class ErrorPolicy {
     }
     if (failure.stage === 'null-value' && nullValues === 'skip') return this.#passOver('nullValues', 'no value', run)
 
-    const error = runError(failure.code, failure.problem, run, this.#keys, failure.cause)
+    const error = runError(failure.code, failure.problem, run, this.#edges.keys, failure.cause)
     if (failure.stage === 'state') throw error
     if (failure.stage === 'handler' && retry !== undefined && run.attempt <= retry.attempts) {
       this.#report(error, 'retry', 'retried')
@@ -81,14 +77,14 @@ export class ErrorPolicy {
     try {
       if (job !== undefined) {
         const headers = [...failureHeaders(error, run.timestamp), ...headerEntries({ 'millrace.error.kind': job.kind })]
-        return to.encoded(this.#keys.encode(job.key), job.payload?.() ?? null, encodeHeaders(headers), now)
+        return to.encoded(this.#edges.keys.encode(job.key), job.payload?.() ?? null, encodeHeaders(headers), now)
       }
       const record = cursor as RecordCursor
       const headers = [...decodeHeaderEntries(record.headers()), ...failureHeaders(error, record.timestamp)]
       return to.encoded(record.key(), record.value(), encodeHeaders(headers), now)
     } catch (refusal) {
       if (!hasCode(refusal, 'RECORD_TOO_LARGE')) throw refusal
-      throw runError('RECORD_TOO_LARGE', `its dead letter does not fit. ${refusal.message}`, run, this.#keys, error)
+      throw runError('RECORD_TOO_LARGE', `its dead letter does not fit. ${refusal.message}`, run, this.#edges.keys, error)
     }
   }
 

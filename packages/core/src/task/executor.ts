@@ -6,7 +6,7 @@ import { Flights } from './flights.ts'
 import { claim, Failure, handle, type Outcome } from './handle.ts'
 import type { Flight } from './lane.ts'
 import type { PermitHolder } from './permits.ts'
-import { Effects } from './record-context.ts'
+import { Effects } from '../state/effects.ts'
 import type { RecordReader } from './record-reader.ts'
 import { NO_TIME, type Run } from './run.ts'
 import type { TaskOptions } from './task-options.ts'
@@ -85,8 +85,8 @@ export class Executor implements PermitHolder {
   }
 
   /** Whether runs have been taken up that an event-time job which is due then must go before. */
-  hasPassed(dueAt: number): boolean {
-    return this.#overlap && this.#flights.last?.comesAfter(dueAt) === true
+  hasPassed(dueAt: number, dueKey: string | undefined): boolean {
+    return this.#overlap && this.#flights.last?.comesAfter(dueAt, dueKey) === true
   }
 
   insert(run: Run): void {

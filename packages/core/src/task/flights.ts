@@ -1,6 +1,6 @@
 import type { BoundInput } from './edges.ts'
 import { bytesOf, Flight, Lane } from './lane.ts'
-import type { Effects } from './record-context.ts'
+import type { Effects } from '../state/effects.ts'
 import type { Run } from './run.ts'
 
 /**
@@ -35,7 +35,7 @@ export class Flights {
   insert(run: Run, appliedStreamTime: number): void {
     let before: Flight | undefined
     let after = this.first as Flight
-    for (; !after.comesAfter(run.time); after = after.next as Flight) before = after
+    for (; !after.comesAfter(run.time, run.job?.dueKey); after = after.next as Flight) before = after
     run.streamTime = Math.max(before?.run.streamTime ?? appliedStreamTime, run.time)
     const flight = this.#admit(run, true)
     if (after.state === 'dropped') flight.state = 'dropped'

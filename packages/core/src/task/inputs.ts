@@ -43,7 +43,7 @@ export class Inputs {
   #hurried = 0
 
   constructor(task: TaskOptions, reader: RecordReader, host: InputsHost) {
-    const { inputs, loop } = task.scope.edges
+    const { inputs } = task.scope.edges
     this.queues = inputs.map((input, index) => new InputQueue(input, at(task.offsets, index), reader, host.passed))
     this.#task = task
     this.#host = host
@@ -53,7 +53,7 @@ export class Inputs {
     const ofKind = (kind: string) =>
       this.queues.filter((queue) => queue !== this.#steps && queue.input.stream.kind === kind)
     this.#merged = [...ofKind('table'), ...ofKind('stream')]
-    this.#outside = this.#merged.filter(({ input }) => input.stream.name !== loop?.topic)
+    this.#outside = this.#merged.filter(({ input }) => !input.own)
     this.#streams = this.#outside.filter(({ input }) => input.stream.kind === 'stream')
   }
 

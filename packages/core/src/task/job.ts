@@ -1,6 +1,7 @@
 import type { RunInfo } from '../definitions/time.ts'
 import type { Encoded } from '../records/batch-writer.ts'
-import type { Effects, RecordContext } from './record-context.ts'
+import type { Effects } from '../state/effects.ts'
+import type { RecordContext } from './record-context.ts'
 
 /** Work for one key that has no input record: a due timer, a closing window, a visit. */
 export interface Job {
@@ -12,6 +13,8 @@ export interface Job {
   readonly key: unknown
   /** When it was due. */
   readonly time: number
+  /** Its place among the jobs of the same time. */
+  readonly dueKey?: string
   /** `ctx.timestamp`, where that is not `time`. */
   readonly timestamp?: number | undefined
   /** Tells it from other jobs of this kind, name and key, and is the same after a restart. Part of `ctx.id`. */
@@ -40,6 +43,8 @@ export interface JobSource {
    * has to load. It reflects applied effects only. Read before every record, so it must be cheap.
    */
   readonly dueAt: number
+  /** No job that is due at `dueAt` has a lower `dueKey`. */
+  readonly dueKey?: string
   /**
    * Called only when `dueAt` has been reached. Gives the job that is due at `dueAt`, once. Or gives a promise, to load
    * more, or undefined, having raised `dueAt`: either way the task then looks at `dueAt` again. While the promise is

@@ -1,5 +1,6 @@
 import { sizeAlone } from '../records/batch-writer.ts'
-import type { Effects } from './record-context.ts'
+import type { Effects } from '../state/effects.ts'
+import { compareDue } from '../timers/timer-format.ts'
 import type { Run } from './run.ts'
 
 /** A record or job from the moment that it is taken up until its effects join a commit. */
@@ -25,14 +26,21 @@ export class Flight {
   }
 
   /** Whether a serial task would run an event-time job that is due then before this. */
-  comesAfter(dueAt: number): boolean {
-    return this.byEventTime ? this.run.time > dueAt : this.run.streamTime >= dueAt
+  comesAfter(dueAt: number, dueKey: string | undefined): boolean {
+    const { time, streamTime, job } = this.run
+    if (!this.byEventTime) return streamTime >= dueAt
+    if (time !== dueAt) return time > dueAt
+    const ownKey = job?.dueKey
+    if (ownKey === undefined || dueKey === undefined) return false
+    return compareDue({ at: time, key: ownKey }, { at: dueAt, key: dueKey }) > 0
   }
 }
 
 export function bytesOf(effects: Effects): number {
   let bytes = effects.packed?.length ?? 0
   if (effects.records !== undefined) for (const record of effects.records) bytes += sizeAlone(record)
+  if (effects.writes === undefined) return bytes
+  for (const written of effects.writes.values()) for (const packed of written.values()) bytes += packed?.length ?? 0
   return bytes
 }
 
@@ -71,7 +79,7 @@ export class Lane {
   }
 
   insert(job: Flight): void {
-    const index = this.#waiting.findIndex((flight) => flight.comesAfter(job.run.time))
+    const index = this.#waiting.findIndex((flight) => flight.comesAfter(job.run.time, job.run.job?.dueKey))
     this.#waiting.splice(index < 0 ? this.#waiting.length : index, 0, job)
   }
 

@@ -34,6 +34,11 @@ export class RunContext {
     return ctx.#run.cursor?.value() ?? null
   }
 
+  /** What `id` is the hash of, and much cheaper. */
+  static identityOf(ctx: RunContext): string {
+    return ctx.#run.identity
+  }
+
   get headers(): RecordHeaders {
     this.#headers ??= decodeHeaders(this.#bytes.subarray(this.#headersStart, this.#headersEnd))
     return this.#headers

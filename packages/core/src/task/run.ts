@@ -61,13 +61,16 @@ export class Run {
     return this.job === undefined ? (this.input as BoundInput).stream.name : this.job.name
   }
 
-  /** A UUID (version 8), so that it fits any header or column. The topic's id tells a topic from its successor. */
-  get id(): string {
+  /** The same for every try, and for nothing else in the group. The topic's id tells a topic from its successor. */
+  get identity(): string {
     const { home, job, name } = this
-    const identity = job ? [job.kind, name, job.id, job.token] : [name, home.topicId(name), this.offset]
-    const hash = createHash('sha256')
-      .update(JSON.stringify([home.group, home.partition, ...identity]))
-      .digest()
+    if (job === undefined) return `${name}/${home.topicId(name)}/${home.partition}/${this.offset}`
+    return JSON.stringify([job.kind, name, home.partition, job.id, job.token])
+  }
+
+  /** A UUID (version 8), so that it fits any header or column. */
+  get id(): string {
+    const hash = createHash('sha256').update(`${this.home.group}/${this.identity}`).digest()
     hash.writeUInt8((hash.readUInt8(6) & 0x0f) | 0x80, 6)
     hash.writeUInt8((hash.readUInt8(8) & 0x3f) | 0x80, 8)
     return hash.toString('hex', 0, 16).replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')

@@ -22,12 +22,20 @@ export class Schedule {
     this.#wall = sources.filter((source) => source.clock === 'wall')
   }
 
+  earliest(clock: JobSource['clock']): JobSource | undefined {
+    let earliest: JobSource | undefined
+    for (const source of clock === 'event' ? this.#event : this.#wall) {
+      if (earliest === undefined || source.dueAt < earliest.dueAt) earliest = source
+    }
+    return earliest
+  }
+
   get eventDueAt(): number {
-    return earliestOf(this.#event)
+    return this.earliest('event')?.dueAt ?? Number.POSITIVE_INFINITY
   }
 
   get wallDueAt(): number {
-    return earliestOf(this.#wall)
+    return this.earliest('wall')?.dueAt ?? Number.POSITIVE_INFINITY
   }
 
   get wallIsDue(): boolean {
@@ -37,8 +45,7 @@ export class Schedule {
 
   /** The earliest job of one clock. After 'again' the due times have changed; after 'wait' the task is woken. */
   take(clock: JobSource['clock']): Job | 'again' | 'wait' {
-    const sources = clock === 'event' ? this.#event : this.#wall
-    const source = sources.reduce((first, other) => (other.dueAt < first.dueAt ? other : first))
+    const source = this.earliest(clock) as JobSource
     if (this.#loading.has(source)) return 'wait'
     const taken = source.take()
     if (!(taken instanceof Promise)) return taken ?? 'again'
@@ -62,10 +69,4 @@ export class Schedule {
     }
     this.#alarm = { at: time, cancel: this.#clock.at(time, ring) }
   }
-}
-
-function earliestOf(sources: readonly JobSource[]): number {
-  let earliest = Number.POSITIVE_INFINITY
-  for (const source of sources) earliest = Math.min(earliest, source.dueAt)
-  return earliest
 }

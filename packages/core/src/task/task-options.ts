@@ -1,10 +1,11 @@
 import type { Runtime } from '../app/runtime.ts'
 import type { Committer } from '../commit/committer.ts'
 import type { GroupOptions } from '../definitions/group-options.ts'
+import { declaredTimers } from '../definitions/timers.ts'
 import type { ErrorPolicy, GroupCounts } from './error-policy.ts'
 import type { JobSource } from './job.ts'
 import type { Permits } from './permits.ts'
-import type { TaskScope } from './record-context.ts'
+import type { TaskScope } from './task-scope.ts'
 
 export interface TaskOptions {
   readonly partition: number
@@ -25,10 +26,12 @@ export interface TaskOptions {
 }
 
 /** Whether the group's results depend on event time, which makes a bad time a bad record. */
-export function usesEventTime({ options, scope, sources }: TaskOptions): boolean {
+export function usesEventTime({ options, scope }: TaskOptions): boolean {
   return (
     options.time !== undefined ||
-    sources.some((source) => source.clock === 'event') ||
+    options.ttlClock === 'event' ||
+    Object.keys({ ...options.windows, ...options.streamJoins }).length > 0 ||
+    declaredTimers(options).some((timer) => timer.clock === 'event') ||
     scope.edges.inputs.some((input) => input.stream.timestamp !== undefined)
   )
 }
