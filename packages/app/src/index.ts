@@ -40,6 +40,8 @@ export type {
   View,
   ViewChange,
   ViewEntry,
+  Visit,
+  VisitProgress,
   VisitRecord,
   WindowKey,
   WindowOptions,

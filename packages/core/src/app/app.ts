@@ -1,9 +1,11 @@
-import type { AnyGroup } from '../definitions/group.ts'
+import type { AnyGroup, Group } from '../definitions/group.ts'
 import type { AnyTopic, Table } from '../definitions/topic.ts'
+import type { VisitorPayloads } from '../definitions/visitors.ts'
 import type { Position } from '../log/log.ts'
 import type { Logger } from '../logger.ts'
 import type { Emitter } from '../produce/emitter.ts'
 import type { View } from '../tables/view.ts'
+import type { Visit } from '../visits/visit.ts'
 import type { Sink } from '../worker/partition-worker.ts'
 import type { WorkerStatus } from '../worker/runner.ts'
 import type { AppDescription } from './description.ts'
@@ -32,6 +34,16 @@ export interface AppStatus {
   readonly cacheBytes: number
 }
 
+type PayloadsIn<O> = O extends { readonly visitors: infer Visitors } ? VisitorPayloads<Visitors> : Record<never, never>
+type VisitorsOf<G> = G extends Group<string, infer O, infer _K> ? PayloadsIn<O> : Record<string, unknown>
+
+/** Runs a visitor over every key of a group's table. A payload whose codec takes `null` may be left out. */
+export type StartVisit<Result> = <G extends AnyGroup | string, Name extends keyof VisitorsOf<G> & string>(
+  group: G,
+  visitor: Name,
+  ...payload: null extends VisitorsOf<G>[Name] ? [payload?: VisitorsOf<G>[Name]] : [payload: VisitorsOf<G>[Name]]
+) => Promise<Result>
+
 /** Emitters, views, groups and sinks that share a log and a data folder. Declare them all, then start it, once. */
 export interface App {
   emitter<T extends AnyTopic>(topic: T): Emitter<T>
@@ -42,6 +54,8 @@ export interface App {
   start(): Promise<void>
   /** Resolves when all input so far is processed, committed, in the views and in the sinks. */
   drain(options?: DrainOptions): Promise<void>
+  /** Resolves once the log has the visit. Its `done` tells when it has ended, on all instances. */
+  readonly visit: StartVisit<Visit>
   /** Commits the work in hand and hands the partitions over. Rejects with TIMED_OUT if it had to drop some. */
   stop(options?: StopOptions): Promise<void>
   /** Starts, and stops on SIGINT or SIGTERM. Settles as `done` does. */

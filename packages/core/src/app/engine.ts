@@ -1,4 +1,6 @@
 import { Preparer } from '../codecs/preparer.ts'
+import type { AnyGroup } from '../definitions/group.ts'
+import type { GroupGraph } from '../definitions/group-graph.ts'
 import type { AnyTable, AnyTopic } from '../definitions/topic.ts'
 import { messageOf } from '../errors.ts'
 import { Fetcher } from '../fetch/fetcher.ts'
@@ -17,6 +19,7 @@ import type { TopicFacts } from '../topics/topic-use.ts'
 import { checkTopicsUnchanged } from '../topics/watch.ts'
 import { abortable, childController, coalesce } from '../util/async.ts'
 import { upTo } from '../util/numbers.ts'
+import { startVisit, type Visit } from '../visits/visit.ts'
 import type { WorkerPlan } from '../worker/partition-worker.ts'
 import { Runner } from '../worker/runner.ts'
 import type { DrainOptions } from './app.ts'
@@ -40,6 +43,7 @@ export interface Parts {
   readonly emitters: readonly TopicEmitter<AnyTopic>[]
   readonly views: readonly TableView<unknown, unknown, string>[]
   readonly plans: readonly WorkerPlan[]
+  readonly graphs: readonly GroupGraph[]
 }
 
 export interface EngineOptions extends Pick<Runtime, 'announce' | 'fail'> {
@@ -104,6 +108,11 @@ export class Engine {
     const { needs, parts } = this.#options
     await abortable(Promise.all(parts.emitters.map((emitter) => emitter.flush())), signal)
     await drain({ runtime, needs, runners: this.runners, copies: [...this.#copies.values()] }, signal, until)
+  }
+
+  /** Only after `open`. */
+  visit(group: AnyGroup | string, visitor: string, payload: unknown): Promise<Visit> {
+    return startVisit(this.#runtime as Runtime, this.#options.parts.graphs, group, visitor, payload)
   }
 
   /** Commits the work in hand. Handlers may still emit meanwhile, so emitters are flushed last. */

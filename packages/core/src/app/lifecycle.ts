@@ -1,4 +1,5 @@
 import { type AnyGroup, graphOf } from '../definitions/group.ts'
+import type { GroupGraph } from '../definitions/group-graph.ts'
 import { type AnyTopic, isTable, isTopic, type Table } from '../definitions/topic.ts'
 import { asMillraceError, MillraceError } from '../errors.ts'
 import type { Logger } from '../logger.ts'
@@ -10,6 +11,7 @@ import type { TopicUse } from '../topics/topic-use.ts'
 import { abortable, childController, deferred, ignore, withDeadline } from '../util/async.ts'
 import { aSignal, checkOptions, isObject, milliseconds, oneOf } from '../util/options.ts'
 import { preview } from '../util/preview.ts'
+import type { Visit } from '../visits/visit.ts'
 import { checkDistinct, type Sink, type WorkerPlan, workerPlan } from '../worker/partition-worker.ts'
 import {
   type App,
@@ -51,6 +53,7 @@ export class MillraceApp implements App {
   readonly #emitters: TopicEmitter<AnyTopic>[] = []
   readonly #views: TableView<unknown, unknown, string>[] = []
   readonly #plans: WorkerPlan[] = []
+  readonly #graphs: GroupGraph[] = []
   readonly #uses: TopicUse[] = []
   readonly #services: Service[] = []
   readonly #done = deferred()
@@ -105,6 +108,7 @@ export class MillraceApp implements App {
     const plans = graph ? [planGroup(graph)] : (definition as Sink)[workerPlan]()
     checkDistinct([...this.#plans, ...plans])
     this.#plans.push(...plans)
+    if (graph) this.#graphs.push(graph)
     this.#uses.push(...plans.flatMap((plan) => plan.topics))
   }
 
@@ -144,6 +148,18 @@ export class MillraceApp implements App {
     }
   }
 
+  async visit(group: AnyGroup | string, visitor: string, payload?: unknown): Promise<Visit> {
+    await this.#starting
+    if (this.#stopping) await this.#whyStopped()
+    if (!this.#engine) throw new MillraceError('INVALID_STATE', 'No group runs yet to visit. Call app.start() first.')
+    try {
+      return await this.#engine.visit(group, visitor, payload)
+    } catch (error) {
+      if (this.#stopping) await this.#whyStopped()
+      throw error
+    }
+  }
+
   async stop(options: StopOptions = {}): Promise<void> {
     checkOptions('app.stop', options, stopRules)
     const problem = await this.#stop(options)
@@ -172,7 +188,7 @@ export class MillraceApp implements App {
     for (const emitter of this.#emitters) emitter.starting()
     this.#engine = new Engine({
       ...this.#config,
-      parts: { emitters: this.#emitters, views: this.#views, plans: this.#plans },
+      parts: { emitters: this.#emitters, views: this.#views, plans: this.#plans, graphs: this.#graphs },
       needs: gatherNeeds(this.#uses),
       announce: (name, event) => this.#events.announce(name, event),
       fail: (error) => this.#fail(error),
