@@ -7,12 +7,12 @@ export interface Flags {
   brokers: string[] | undefined
 }
 
-function port(text: string): number {
+export function port(text: string): number {
   if (/^\d+$/.test(text) && Number(text) <= 65_535) return Number(text)
   throw new InvalidArgumentError('Give a number from 0 to 65535.')
 }
 
-function brokers(text: string): string[] {
+export function brokers(text: string): string[] {
   const addresses = text.split(',').map((address) => address.trim())
   if (addresses.every((address) => /^\S+:\d+$/.test(address))) return addresses
   throw new InvalidArgumentError('Give HOST:PORT, or several with commas between them.')

@@ -97,7 +97,7 @@ export function transactionContract(connect: () => Promise<Log>) {
       offset: (await log.committedOffsets(member.group, [input]))[0],
       values: [await valuesIn(log, outputs[0]), await valuesIn(log, outputs[1])],
     })
-    return { log, id, member, outputs, commit, visible, producer: await transactional(log, id) }
+    return { log, id, member, input, lease, outputs, commit, visible, producer: await transactional(log, id) }
   }
   const interrupted = withCode('COMMIT_INTERRUPTED')
 
@@ -108,6 +108,19 @@ export function transactionContract(connect: () => Promise<Log>) {
       const [offset] = await commit(producer, 2, [0, 'd'])
       expect(await visible()).toEqual({ offset: 2, values: [['a', 'c', 'd'], ['b']] })
       expect(await readAll(log, outputs[0], { from: offset })).toMatchObject([{ offset, value: 'd' }])
+    })
+
+    it('keeps the note that was made from the offsets of its batches', async () => {
+      const { log, member, input, lease, outputs, producer, commit, visible } = await setUp()
+      const noted = (notes) => {
+        const batches = ['a', 'b'].map((value) => batchOf(outputs[0], [['k', value]]))
+        return producer.commit({ batches, offsets: [{ ...input, offset: 2 }], lease, notes })
+      }
+      await commit(producer, 1, [0, 'first'])
+      const offsets = await noted((baseOffsets) => new Map([[0, `at ${baseOffsets}`]]))
+      await expect(noted(() => expect.unreachable('no note'))).rejects.toThrow()
+      expect(await log.commitNotes(member.group, [input])).toEqual([`at ${offsets}`])
+      expect((await visible()).values[0]).toEqual(['first', 'a', 'b'])
     })
 
     it('may hold offsets alone', async () => {

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import type { TableCopy } from '../tables/table-copy.ts'
 import type { TopicNeed } from '../topics/needs.ts'
 import { checkTopicsUnchanged } from '../topics/watch.ts'
@@ -23,6 +24,9 @@ export const untilRule = rule(
   (value) => value === 'quiet' || value === 'now' || (Array.isArray(value) && value.every(isPosition)),
 )
 
+/** Work on this instance is often done within a few turns of the event loop, which is sooner than the shortest timer. */
+const QUICK_LOOKS = 20
+
 type Ends = ReadonlyMap<string, readonly number[]>
 
 /** Resolves when two rounds find the same high watermarks, and every group, sink and view has reached them. */
@@ -32,6 +36,7 @@ export async function drain(
   until: DrainOptions['until'] = 'quiet',
 ): Promise<void> {
   await checkTopicsUnchanged(runtime, needs, signal)
+  for (const runner of runners) runner.hurry(signal)
   const inputs = [...new Set(runners.flatMap((runner) => runner.plan.inputs.map((input) => input.name)))]
   const measure = async (): Promise<Ends> => {
     const endsOf = (topic: string) => {
@@ -48,7 +53,7 @@ export async function drain(
   const quietAfter = async (kind: 'group' | 'sink'): Promise<boolean> => {
     const before = ends
     const chosen = runners.filter((runner) => runner.plan.kind === kind)
-    await Promise.all(chosen.map((runner) => reach(runtime, runner, before, signal)))
+    await Promise.all(chosen.map((runner) => reach(runtime, runner, before, until === 'quiet', signal)))
     ends = await measure()
     return until !== 'quiet' || JSON.stringify([...ends]) === JSON.stringify([...before])
   }
@@ -59,7 +64,7 @@ export async function drain(
 }
 
 /** Polls, because a partition may move between instances at any moment, and others' progress shows only in the log. */
-async function reach(runtime: Runtime, runner: Runner, ends: Ends, signal: AbortSignal): Promise<void> {
+async function reach(runtime: Runtime, runner: Runner, ends: Ends, withJobs: boolean, signal: AbortSignal): Promise<void> {
   const targets = runner.plan.inputs
     .flatMap(({ name: topic }, input) =>
       (ends.get(topic) ?? []).map((end, partition) => ({ topic, partition, input, end })),
@@ -68,13 +73,19 @@ async function reach(runtime: Runtime, runner: Runner, ends: Ends, signal: Abort
   const behind = (measure: 'taken' | 'durable') =>
     targets.some(({ partition, input, end }) => (runner.progress(partition, input)?.[measure] ?? end) < end)
 
-  for (let round = 0; ; round++) {
+  const unfinished = () => behind('durable') || (withJobs && runner.busy)
+
+  let quickLooks = QUICK_LOOKS
+  for (let round = 0; ; ) {
     if (runner.settled && !behind('taken')) {
-      if (behind('durable')) await abortable(runner.flush(), signal)
-      const elsewhere = targets.filter(({ partition, input }) => runner.progress(partition, input) === undefined)
-      if (!behind('durable') && (await committedElsewhere(runtime, runner, elsewhere, signal))) return
+      if (unfinished()) await abortable(runner.flush(), signal)
+      if (!unfinished()) {
+        const elsewhere = targets.filter(({ partition, input }) => runner.progress(partition, input) === undefined)
+        if (await committedElsewhere(runtime, runner, elsewhere, signal)) return
+        quickLooks = 0
+      }
     }
-    await delay(backoffMs(round, 1, 25), signal)
+    await (quickLooks-- > 0 ? nextTurn() : delay(backoffMs(round++, 1, 25), signal))
   }
 }
 

@@ -28,11 +28,11 @@ export interface AssignmentEvent {
   readonly partitions: readonly number[]
   readonly standbys: readonly number[]
   /** None of their handlers has run yet, and their state may still be restoring. */
-  readonly gained?: readonly number[]
+  readonly gained: readonly number[]
   /** Their work is committed, and no other instance has them yet. */
-  readonly revoked?: readonly number[]
+  readonly revoked: readonly number[]
   /** Their uncommitted work is dropped, and another instance may have them already. */
-  readonly lost?: readonly number[]
+  readonly lost: readonly number[]
 }
 
 export interface RecordErrorEvent {
