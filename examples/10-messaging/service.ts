@@ -18,7 +18,12 @@ const MAX_BODY_BYTES = 16_384
 const aUser = z.string().regex(/^[\w-]{1,64}$/, 'A user id is 1 to 64 letters, digits, dashes and underscores')
 const aWord = z.string().max(64).refine(isWord, 'Give one word, of letters and digits')
 // The two limits keep a full feed well within a record's size, even when every word is translated.
-const someText = (max: number) => z.string().min(1).max(max).regex(/^\P{Cs}*$/u, 'Give well-formed Unicode')
+const someText = (max: number) =>
+  z
+    .string()
+    .min(1)
+    .max(max)
+    .regex(/^\P{Cs}*$/u, 'Give well-formed Unicode')
 const aMessage = z.object({ to: aUser, text: someText(500) })
 const aTranslation = z.object({ translation: someText(64) })
 

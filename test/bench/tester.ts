@@ -26,4 +26,6 @@ while (times.length < TESTS) {
 const [first = 0] = times
 times.sort((a, b) => a - b)
 const quantile = (share: number) => times[Math.floor(share * (TESTS - 1))]?.toFixed(1)
-console.log(`${TESTS} tests: the first ${first.toFixed(1)} ms, median ${quantile(0.5)} ms, 99th percentile ${quantile(0.99)} ms`)
+console.log(
+  `${TESTS} tests: the first ${first.toFixed(1)} ms, median ${quantile(0.5)} ms, 99th percentile ${quantile(0.99)} ms`,
+)

@@ -7,7 +7,8 @@ import { allAt, counter, ones } from './counter.ts'
 /** Notes each change as `[name, kind, partitions]`, in a list that several instances may share. */
 function follow(app, changes, name = 'app') {
   app.on('assignment', (event) => {
-    for (const kind of ['gained', 'revoked', 'lost']) if (event[kind].length > 0) changes.push([name, kind, event[kind]])
+    for (const kind of ['gained', 'revoked', 'lost'])
+      if (event[kind].length > 0) changes.push([name, kind, event[kind]])
   })
   return app
 }

@@ -4,7 +4,10 @@ import { createTester } from 'millrace/testing'
 const orders = stream('orders', codec.json<{ cents: number }>())
 const notes = stream('notes', codec.string)
 const byNumber = table('by-number', codec.string, { key: codec.long })
-const spend = group('spend', { table: codec.int64, visitors: { scale: codec.json<number>(), audit: codec.json<null>() } })
+const spend = group('spend', {
+  table: codec.int64,
+  visitors: { scale: codec.json<number>(), audit: codec.json<null>() },
+})
   .on(orders, () => {})
   .onVisit('scale', () => {})
   .onVisit('audit', () => {})
@@ -19,7 +22,10 @@ await tester.sendAll([
 ])
 await tester.sendAll([1, 2].map((cents) => ({ topic: orders, key: 'a', value: { cents } })))
 // @ts-expect-error: the value is another topic's
-await tester.sendAll([{ topic: orders, key: 'a', value: 'text' }, { topic: notes, key: 'a', value: 'text' }])
+await tester.sendAll([
+  { topic: orders, key: 'a', value: 'text' },
+  { topic: notes, key: 'a', value: 'text' },
+])
 
 await tester.seed(spend.table, { a: 1n, b: null })
 await tester.seed(byNumber, new Map([[1n, 'one']]))

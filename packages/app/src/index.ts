@@ -48,5 +48,5 @@ export type {
   WindowSpan,
   Wrap,
 } from '#core'
-export { codec, goka, group, memoryStore, MillraceError, stream, table, windowsOf } from '#core'
+export { codec, goka, group, MillraceError, memoryStore, stream, table, windowsOf } from '#core'
 export { type AppOptions, createApp } from './create-app.ts'

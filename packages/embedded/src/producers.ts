@@ -89,7 +89,10 @@ export class EmbeddedTransactionalProducer implements TransactionalProducer {
     try {
       const { group } = (lease as EmbeddedLease).checkedCommit(offsets)
       const appends = batches.map((batch) => checkedAppend(this.#core.state, batch))
-      const offsetsFor = (bases: readonly number[]) => ({ group, offsets: barePositions(notedOffsets(transaction, bases)) })
+      const offsetsFor = (bases: readonly number[]) => ({
+        group,
+        offsets: barePositions(notedOffsets(transaction, bases)),
+      })
       return await this.#life.during(this.#core.committer.commit({ appends }, offsetsFor))
     } catch (error) {
       this.#spent ??= 'an earlier one of its producer failed'

@@ -1,10 +1,10 @@
 import {
   type AddressedRecord,
   anObject,
+  checkOptions,
   type Destination,
   encodeHeaders,
   headerEntries,
-  checkOptions,
   isObject,
   MillraceError,
   preview,
@@ -34,7 +34,11 @@ export function checkArgument(method: string, value: unknown, { expected, test }
 export function pairsOf(entries: unknown): (readonly unknown[])[] {
   const isPair = (entry: unknown) => Array.isArray(entry) && entry.length === 2
   const expected = 'an object, a Map or an array of [key, value]'
-  checkArgument('seed', entries, rule(expected, (value) => isObject(value) || Array.isArray(value)))
+  checkArgument(
+    'seed',
+    entries,
+    rule(expected, (value) => isObject(value) || Array.isArray(value)),
+  )
   const given = entries as object
   const pairs = Symbol.iterator in given ? [...(given as Iterable<unknown[]>)] : Object.entries(given)
   for (const pair of pairs) checkArgument('seed', pair, rule(expected, isPair))

@@ -47,7 +47,7 @@ export class Calls {
       const { finished } = await this.#queue(async () => {
         await begin(signal)
         const finished = finish(signal)
-        const tracked = finished.catch(ignore).then(() => this.#inFlight.delete(tracked))
+        const tracked: Promise<unknown> = finished.catch(ignore).then(() => this.#inFlight.delete(tracked))
         this.#inFlight.add(tracked)
         return { finished }
       }, signal)

@@ -5,8 +5,8 @@ import {
   type AnyTopic,
   type App,
   checkOptions,
-  defaultSettings,
   type Destination,
+  defaultSettings,
   type EmitOptions,
   type Emitter,
   isObject,
@@ -83,7 +83,9 @@ export class MemoryTester implements Tester {
     return this.#calls.inTurn('seed', async (signal) => {
       checkArgument('seed', table, aTable)
       const isOwn = this.#apps.isGroupTable(table)
-      const destination = await (isOwn ? this.#topics.destination('seed', table, signal) : this.#input('seed', table, signal))
+      const destination = await (isOwn
+        ? this.#topics.destination('seed', table, signal)
+        : this.#input('seed', table, signal))
       const records = pairsOf(entries).map(([key, value]) => destination.record(key, value, undefined, this.now))
       await this.#calls.landed(signal)
       await this.#checkRunning()
@@ -146,7 +148,11 @@ export class MemoryTester implements Tester {
   }
 
   drain(): Promise<void> {
-    return this.#calls.overlapping('drain', async () => {}, (signal) => this.#settle(signal))
+    return this.#calls.overlapping(
+      'drain',
+      async () => {},
+      (signal) => this.#settle(signal),
+    )
   }
 
   restart(options: RestartOptions = {}): Promise<void> {

@@ -7,11 +7,11 @@ import {
   type Fetched,
   gatherNeeds,
   isTopic,
+  KeyFormat,
   type Log,
   type Logger,
   MillraceError,
   messageOf,
-  KeyFormat,
   needsOfFetched,
   Preparer,
   preview,
@@ -55,7 +55,10 @@ export class Topics {
   /** Refuses a topic that no group uses: a test that wrote or read it would prove nothing. */
   factsOf(method: string, topic: AnyTopic): TopicFacts {
     if (!isTopic(topic)) {
-      throw new MillraceError('INVALID_ARGUMENT', `tester.${method}() takes a stream or a table, not ${preview(topic)}.`)
+      throw new MillraceError(
+        'INVALID_ARGUMENT',
+        `tester.${method}() takes a stream or a table, not ${preview(topic)}.`,
+      )
     }
     const facts = this.#facts.get(topic.name)
     if (facts) return facts
@@ -119,7 +122,14 @@ function decode(topic: AnyTopic, fetched: Fetched): OutputRecord[] {
       const bytes = table ? storedValueAt(cursor) : cursor.value()
       const value = bytes && (table ? table.fromBytes(keys.idOf(key), bytes) : topic.value.decode(Buffer.from(bytes)))
       const { timestamp, offset } = cursor
-      records.push({ key, value, timestamp, headers: decodeHeaders(cursor.headers()), partition: fetched.partition, offset })
+      records.push({
+        key,
+        value,
+        timestamp,
+        headers: decodeHeaders(cursor.headers()),
+        partition: fetched.partition,
+        offset,
+      })
     } catch (cause) {
       throw recordError('DECODE_FAILED', `the test cannot decode it: ${messageOf(cause)}`, cursor, keys, { cause })
     }

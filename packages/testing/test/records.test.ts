@@ -107,7 +107,11 @@ describe('tables', () => {
     await tester.send(orders, 'a', 1)
     await tester.seed(spend.table, { a: 50, c: null })
     for (const key of 'abc') await tester.send(orders, key, 2)
-    expect(pairsOf(await tester.entries(spend.table))).toEqual([['a', 52], ['b', 22], ['c', 2]])
+    expect(pairsOf(await tester.entries(spend.table))).toEqual([
+      ['a', 52],
+      ['b', 22],
+      ['c', 2],
+    ])
     expect(pairsOf(await tester.entries(spend.table, { from: 'b', limit: 1 }))).toEqual([['b', 22]])
   })
 
@@ -121,7 +125,10 @@ describe('tables', () => {
     await tester.restart({ groups: upgraded })
     await tester.send(orders, 'a', 1)
     expect(await tester.get(newer, 'a')).toEqual({ cents: 6, orders: 1 })
-    expect(valuesOf(await tester.read(newer))).toEqual([{ cents: 5, orders: 0 }, { cents: 6, orders: 1 }])
+    expect(valuesOf(await tester.read(newer))).toEqual([
+      { cents: 5, orders: 0 },
+      { cents: 6, orders: 1 },
+    ])
     await expect(tester.get(spend.table, 'a')).rejects.toMatchObject({ code: 'STATE_TOO_NEW' })
   })
 
@@ -192,7 +199,10 @@ describe('failures', () => {
   })
 
   test.each([
-    ['none of the groups uses other. They use orders, receipts, spend-table', (t) => t.read(stream('other', codec.string))],
+    [
+      'none of the groups uses other. They use orders, receipts, spend-table',
+      (t) => t.read(stream('other', codec.string)),
+    ],
     ['none of the groups uses rates', (t) => t.get(rates, 'a')],
     ['takes a stream or a table', (t) => t.send('orders', 'a', 1)],
     ['takes a table', (t) => t.seed(orders, {})],
@@ -208,7 +218,10 @@ describe('failures', () => {
     ['now must be', () => createTester(spend, { now: '2024' })],
   ])('a wrong call says "%s", and the tester goes on', async (advice, call) => {
     const tester = await createTester(spend)
-    await expect(call(tester)).rejects.toMatchObject({ code: 'INVALID_ARGUMENT', message: expect.stringContaining(advice) })
+    await expect(call(tester)).rejects.toMatchObject({
+      code: 'INVALID_ARGUMENT',
+      message: expect.stringContaining(advice),
+    })
     await tester.send(orders, 'a', 1)
     expect(await tester.get(spend.table, 'a')).toBe(1)
   })

@@ -61,7 +61,8 @@ describe.each(['real', 'fake'])("with the runner's %s timers", (timers) => {
       time: { idleTimeoutMs: 10 * MINUTE },
     }).on(orders, (ctx, cents) => ctx.updateWindow('minute', (sum = 0) => sum + cents))
     const tester = await start(counting)
-    const results = async () => (await tester.entries(counting.windows.minute)).map(({ key, value }) => [key.start, value])
+    const results = async () =>
+      (await tester.entries(counting.windows.minute)).map(({ key, value }) => [key.start, value])
     await tester.send(orders, 'a', 1, { timestamp: 1000 })
     await tester.send(orders, 'a', 2, { timestamp: 2000 })
     expect(await results()).toEqual([])
@@ -69,7 +70,10 @@ describe.each(['real', 'fake'])("with the runner's %s timers", (timers) => {
     await tester.advance(9 * MINUTE)
     expect(await results()).toEqual([[0, 3]])
     await tester.advance(3 * MINUTE)
-    expect(await results()).toEqual([[0, 3], [MINUTE, 4]])
+    expect(await results()).toEqual([
+      [0, 3],
+      [MINUTE, 4],
+    ])
     expect(await tester.get(counting.windows.minute, { key: 'a', start: 0, end: MINUTE })).toBe(3)
   })
 

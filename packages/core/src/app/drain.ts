@@ -64,7 +64,13 @@ export async function drain(
 }
 
 /** Polls, because a partition may move between instances at any moment, and others' progress shows only in the log. */
-async function reach(runtime: Runtime, runner: Runner, ends: Ends, withJobs: boolean, signal: AbortSignal): Promise<void> {
+async function reach(
+  runtime: Runtime,
+  runner: Runner,
+  ends: Ends,
+  withJobs: boolean,
+  signal: AbortSignal,
+): Promise<void> {
   const targets = runner.plan.inputs
     .flatMap(({ name: topic }, input) =>
       (ends.get(topic) ?? []).map((end, partition) => ({ topic, partition, input, end })),
