@@ -66,6 +66,7 @@ export class World {
     store = (real) => real,
     dataDir = this.dataDir,
     instanceId = 'intercepted',
+    clock = undefined,
     ...settings
   }) {
     const openBackend = async () => ({
@@ -75,7 +76,7 @@ export class World {
       release: async () => {},
     })
     const all = { ...defaultSettings, partitions: 2, ...settings }
-    return stoppedAtEnd(new MillraceApp({ settings: all, logger: this.#logger, openBackend }))
+    return stoppedAtEnd(new MillraceApp({ settings: all, logger: this.#logger, openBackend, clock }))
   }
 
   /** One of several instances of an app, with a folder of its own. */
