@@ -52,17 +52,17 @@ export class TaskWindows {
     }
   }
 
-  update(ctx: RecordContext, effects: Effects, name: string, update: Update): boolean {
+  update(ctx: RecordContext, effects: Effects, name: string, update: unknown): boolean {
     const windows = this.#named('updateWindow', name)
     if (typeof update !== 'function') {
       throw this.#invalid(`ctx.updateWindow() takes a function from a value to the next, but got ${preview(update)}`)
     }
-    const late = windows.update(effects, this.#timed(ctx), update)
+    const late = windows.update(effects, this.#timed(ctx), update as Update)
     if (late !== undefined) this.#noteLate(ctx, effects, late)
     return late === undefined
   }
 
-  read(ctx: RecordContext, effects: Effects, name: string, at: number | Date = ctx.timestamp): unknown {
+  read(ctx: RecordContext, effects: Effects, name: string, at: unknown = ctx.timestamp): unknown {
     const windows = this.#named('window', name)
     if (!aTime.test(at)) throw this.#invalid(`the time for ctx.window() must be ${aTime.expected}, not ${preview(at)}`)
     return windows.read(effects, { timestamp: Number(at), streamTime: ctx.streamTime })
