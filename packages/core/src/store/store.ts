@@ -38,7 +38,7 @@ export interface Store {
   batch(): StoreBatch
   /** Waits for the batches that are being written. Later reads and writes fail. May be called twice. */
   close(): Promise<void>
-  /** Closes the store and deletes everything in it. */
+  /** Closes the store and deletes everything in it. May follow `close`. */
   destroy(): Promise<void>
 }
 

@@ -108,7 +108,15 @@ export class TableView<V, K, Name extends string> implements View<V, K, Name> {
 
   open(runtime: Runtime): void {
     this.#copy = runtime.wholeTable(this.table.name)
-    this.#copy.observers.add({ changed: (changes) => this.#notify(changes) })
+    this.#copy.observers.add({
+      changed: (changes) => {
+        try {
+          this.#notify(changes)
+        } catch (unreadable) {
+          runtime.fail(unreadable)
+        }
+      },
+    })
   }
 
   close(): void {
@@ -137,6 +145,7 @@ export class TableView<V, K, Name extends string> implements View<V, K, Name> {
     return { from: starts.at(-1), to: to === undefined ? undefined : keys.idOf(to) }
   }
 
+  /** Throws for an entry that cannot be read, which the listeners would otherwise miss. */
   #notify(changes: readonly Change[]): void {
     if (this.#listeners.size === 0) return
     const format = this.#format
@@ -144,10 +153,9 @@ export class TableView<V, K, Name extends string> implements View<V, K, Name> {
       const report = (error: unknown) =>
         this.#logger.error({ topic: format.topic, partition, offset }, `A view's listener failed: ${messageOf(error)}`)
       for (const { listener } of this.#listeners) {
-        callListener(() => {
-          const decoded = value === null ? undefined : format.fromBytes(id, value)
-          return listener({ key: format.keys.keyOf(id), value: decoded, partition, offset, timestamp })
-        }, report)
+        const decoded = value === null ? undefined : format.fromBytes(id, value)
+        const change = { key: format.keys.keyOf(id), value: decoded, partition, offset, timestamp }
+        callListener(() => listener(change), report)
       }
     }
   }
