@@ -1,0 +1,33 @@
+import { expect, test } from 'vitest'
+import { allAt, running } from '../engine/counter.ts'
+import { until } from '../support/until.ts'
+import { describeOnLog, World } from '../support/world.ts'
+import { visited } from './visitors.ts'
+
+const KEYS = 10_000
+
+describeOnLog('a visit on several instances', () => {
+  test('gives each key one turn while they come and go', async () => {
+    const world = new World()
+    let isSlow = true
+    const before = () => (isSlow ? until('the rebalances', () => !isSlow, 5).catch(() => {}) : undefined)
+    const { start, receipts } = visited(world, { before })
+    const instance = (name) => start(world.instance(name, { partitions: 4 }))
+    const visiting = ({ app }) => until('visits', () => app.status().processors[0].counts.processed > 20)
+    const first = await instance('first')
+    await first.seed(KEYS)
+    const { done, progress } = await first.visit('x')
+    const second = await instance('second')
+    await visiting(second)
+    await second.app.stop()
+    const third = await instance('third')
+    await visiting(third)
+    expect([progress().partitionsDone, running(third.app).length > 0]).toEqual([0, true])
+    isSlow = false
+
+    expect(await done).toEqual({ keys: KEYS, partitions: 4, partitionsDone: 4 })
+    const keys = (await world.read(receipts.name)).map(({ key }) => key)
+    expect([keys.length, new Set(keys).size]).toEqual([KEYS, KEYS])
+    expect(await third.drained()).toEqual(allAt(KEYS, { records: 1, marks: ['x'] }))
+  })
+})
