@@ -139,7 +139,7 @@ describeOnLog('a table with a version', () => {
     const world = new World()
     const { url } = await registryForTest()
     const name = world.name('accounts')
-    const registered = (schema) => schemaRegistry({ url }).avro(schema)
+    const registered = (schema?) => schemaRegistry({ url }).avro({ schema })
     const [cents, big] = [record('Cents', { cents: 'long' }), 2n ** 62n + 1n]
     const first = () => table(name, registered(cents))
     const second = () =>
