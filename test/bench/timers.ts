@@ -81,7 +81,8 @@ try {
     for (const command of ['count', 'move'] as const) {
       const rates: number[][] = [[], []]
       for (let round = 0; round < ROUNDS; round++) {
-        for (const [index, { send }] of [empty, full].entries()) rates[index].push(await send(records, command, HOT_KEYS))
+        for (const [index, { send }] of [empty, full].entries())
+          rates[index].push(await send(records, command, HOT_KEYS))
       }
       const [without, beside] = rates.map(median)
       const handler = command === 'count' ? 'counts' : 'counts and moves a timer'
@@ -111,7 +112,10 @@ try {
   clearInterval(sampler)
   const { count, inOrder, sum } = full.fired
   const once = count === timers && sum === (timers * (timers - 1)) / 2
-  check(once && inOrder, `All due at once: ${count} fired in order in ${seconds.toFixed(1)} s, ${Math.round(count / seconds)}/s`)
+  check(
+    once && inOrder,
+    `All due at once: ${count} fired in order in ${seconds.toFixed(1)} s, ${Math.round(count / seconds)}/s`,
+  )
   check(peak - resting < 64 * MIB, `Meanwhile the heap grew by at most ${mib(peak - resting)}`)
   await compare('after they have fired')
 

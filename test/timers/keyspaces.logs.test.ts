@@ -90,11 +90,17 @@ describeOnLog('a second keyspace', () => {
       ctx.setValue(1)
       ctx.emit(output, ctx.key, [])
     }
-    const { run, moveTo } = await start({ table: codec.json(), timers, guarantee: 'at-least-once' }, { review }, { log })
+    const { run, moveTo } = await start(
+      { table: codec.json(), timers, guarantee: 'at-least-once' },
+      { review },
+      { log },
+    )
     await run('a', remind(10))
     events.length = 0
     await moveTo(10)
-    expect(events).toEqual([output.name, `${name}-table`, `${name}-timers`].flatMap((to) => [`send ${to}`, `sent ${to}`]))
+    expect(events).toEqual(
+      [output.name, `${name}-table`, `${name}-timers`].flatMap((to) => [`send ${to}`, `sent ${to}`]),
+    )
   })
 })
 

@@ -17,7 +17,14 @@ const ticking = group(name, options)
     ctx.setTimer('tick', ctx.now + 20, payload + 1)
   })
 
-const app = createApp({ kafka: { brokers }, dataDir, instanceId, partitions: 4, sessionTimeoutMs: 6000, logger: 'error' })
+const app = createApp({
+  kafka: { brokers },
+  dataDir,
+  instanceId,
+  partitions: 4,
+  sessionTimeoutMs: 6000,
+  logger: 'error',
+})
 app.processor(ticking)
 setInterval(() => console.log(JSON.stringify(app.status().processors[0] ?? {})), 20).unref()
 await app.run()

@@ -5,7 +5,10 @@ import { aroundCommits, intercept, World } from '../support/world.ts'
 import { rig, START } from './rig.ts'
 
 const timers = { review: codec.string }
-const remind = (at, payload = 'hello') => (ctx) => ctx.setTimer('review', START + at, payload)
+const remind =
+  (at, payload = 'hello') =>
+  (ctx) =>
+    ctx.setTimer('review', START + at, payload)
 const refusal = (call) => (ctx) => {
   try {
     call(ctx)
@@ -80,7 +83,10 @@ describe('a timer', () => {
       throw new Error('no')
     }
     await run('kept', remind(10))
-    await run('kept', failing((ctx) => ctx.cancelTimer('review')))
+    await run(
+      'kept',
+      failing((ctx) => ctx.cancelTimer('review')),
+    )
     await run('never', failing(remind(10)))
     await moveTo(10)
     expect(await end()).toEqual([['kept', 'review', 10, 'hello']])
@@ -137,7 +143,10 @@ describe('a timer whose handler fails', () => {
 
   test.each(['skip', 'dead-letter'])('is retried, and then used up by %s', async (onError) => {
     const { start, world } = rig()
-    const { run, moveTo, counts, end, definition } = await start({ timers, onError, retry: { attempts: 2 } }, { review })
+    const { run, moveTo, counts, end, definition } = await start(
+      { timers, onError, retry: { attempts: 2 } },
+      { review },
+    )
     await run('a', remind(10))
     await moveTo(10)
     expect(counts()).toMatchObject({ retried: 2, [onError === 'skip' ? 'skipped' : 'deadLetters']: 1 })
@@ -196,7 +205,9 @@ describe('a pending timer', () => {
   })
 
   test('keeps the clock that it was set by', async () => {
-    const { moveTo, end } = await (await pending()).start({ timers: { review: { codec: codec.string, clock: 'event' } } })
+    const { moveTo, end } = await (await pending()).start({
+      timers: { review: { codec: codec.string, clock: 'event' } },
+    })
     await moveTo(10)
     expect(await end()).toEqual([['a', 'review', 10, 'hello']])
   })

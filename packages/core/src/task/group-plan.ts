@@ -18,6 +18,10 @@ export function planGroup(graph: GroupGraph): WorkerPlan {
     if (graph.timerHandlers.has(timer.name)) continue
     throw invalidGroup(name, `timer ${timer.name} has no handler. Add .onTimer('${timer.name}', ...).`)
   }
+  for (const join of graph.streamJoins) {
+    if (graph.joinHandlers.has(join.name)) continue
+    throw invalidGroup(name, `join ${join.name} has no handler. Add .onJoin('${join.name}', ...).`)
+  }
   checkKeyspaces(graph, keyspacesOf(graph))
   return planGraph(graph)
 }

@@ -6,6 +6,7 @@ import type { Effects } from '../state/effects.ts'
 import type { TableReader } from '../tables/table-reader.ts'
 import { ttlOf } from '../timers/expiry.ts'
 import { preview } from '../util/preview.ts'
+import type { Update } from '../windows/windows.ts'
 import type { Run } from './run.ts'
 import { RunContext } from './run-context.ts'
 import type { TaskScope } from './task-scope.ts'
@@ -65,7 +66,7 @@ export class RecordContext extends RunContext {
 
   setTimer(name: string, at: unknown, payload?: unknown): void {
     this.#checkLive('setTimer')
-    const timer = this.#scope.edges.timers.encode(name, at, payload, this.id)
+    const timer = this.#scope.edges.timers.encode(name, at, payload, RunContext.identityOf(this))
     this.#scope.state.timers.put(this.#effects, '', timer)
   }
 
@@ -75,12 +76,12 @@ export class RecordContext extends RunContext {
     this.#scope.state.timers.cancel(this.#effects, name, '')
   }
 
-  window(name: string, at?: unknown): unknown {
+  window(name: string, at?: number | Date): unknown {
     this.#checkLive('window')
     return this.#scope.windows.read(this, this.#effects, name, at)
   }
 
-  updateWindow(name: string, update: unknown): unknown {
+  updateWindow(name: string, update: Update): unknown {
     this.#checkLive('updateWindow')
     return this.#scope.windows.update(this, this.#effects, name, update)
   }

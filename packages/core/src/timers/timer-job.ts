@@ -15,6 +15,7 @@ export class TimerJob implements Job {
   readonly id: string
   readonly key: unknown
   readonly time: number
+  readonly dueKey: string
   readonly timestamp: number
   readonly internal: boolean
   readonly #timers: TaskTimers
@@ -23,6 +24,7 @@ export class TimerJob implements Job {
   readonly #tag: string
   readonly #own: InternalTimer | undefined
   #claimed: StoredTimer | undefined
+  #claimedWith: Effects | undefined
 
   constructor(timers: TaskTimers, clock: TimerClock, { at, key }: Due) {
     const { name, tag, id } = parseKey(key)
@@ -32,6 +34,7 @@ export class TimerJob implements Job {
     this.id = id
     this.key = keyOf(timers, id)
     this.time = at
+    this.dueKey = key
     this.timestamp = own?.timestampOf?.(tag, at) ?? at
     this.internal = own?.internal ?? false
     this.#timers = timers
@@ -49,6 +52,7 @@ export class TimerJob implements Job {
     const timer = this.#timers.get(effects, this.#storedName, this.#tag)
     if (timer?.at !== this.time || timer.clock !== this.#clock) return false
     this.#claimed = timer
+    this.#claimedWith = effects
     this.#timers.cancel(effects, timer.name, this.#tag)
     this.#own?.claim?.(effects, this.#tag, this.time)
     return true
@@ -60,6 +64,7 @@ export class TimerJob implements Job {
   }
 
   payload(): Buffer | null {
+    if (this.#own?.payloadOf && this.#claimedWith) return this.#own.payloadOf(this.#claimedWith, this.#tag)
     const payload = this.#claimed?.payload
     return payload === undefined ? null : Buffer.from(payload, 'latin1')
   }

@@ -16,5 +16,7 @@ export interface InternalTimer {
   claim?(effects: Effects, tag: string, at: number): void
   /** `ctx.timestamp`. Default: `at`. */
   timestampOf?(tag: string, at: number): number
+  /** The value of its dead letter. `effects` are those of the last `claim`. */
+  payloadOf?(effects: Effects, tag: string): Buffer | null
   fire(ctx: RecordContext, effects: Effects, tag: string, at: number): unknown
 }

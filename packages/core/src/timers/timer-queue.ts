@@ -32,14 +32,24 @@ export class TimerQueue implements JobSource {
   }
 
   get dueAt(): number {
-    return Math.min((this.#held.first ?? AFTER_ALL).at, this.#horizon.at)
+    return this.#next.at
+  }
+
+  get dueKey(): string {
+    return this.#next.key
+  }
+
+  /** The first timer, or the horizon when there may be an earlier one in the index. */
+  get #next(): Due {
+    const { first } = this.#held
+    return first !== undefined && compareDue(first, this.#horizon) <= 0 ? first : this.#horizon
   }
 
   take(): Job | Promise<void> | undefined {
-    const { first } = this.#held
-    if (first === undefined || compareDue(first, this.#horizon) > 0) return this.load()
-    this.#held.delete(first.key)
-    return this.#jobFor(first)
+    const next = this.#next
+    if (next === this.#horizon) return this.load()
+    this.#held.delete(next.key)
+    return this.#jobFor(next)
   }
 
   set(key: string, time: number): void {
