@@ -21,8 +21,8 @@ await tester.sendAll([
   { topic: notes, key: 'a', value: 'text' },
 ])
 await tester.sendAll([1, 2].map((cents) => ({ topic: orders, key: 'a', value: { cents } })))
-// @ts-expect-error: the value is another topic's
 await tester.sendAll([
+  // @ts-expect-error: the value is another topic's
   { topic: orders, key: 'a', value: 'text' },
   { topic: notes, key: 'a', value: 'text' },
 ])

@@ -1,4 +1,4 @@
-import { deepStrictEqual as same, ok, rejects, throws } from 'node:assert'
+import { ok, rejects, deepStrictEqual as same, throws } from 'node:assert'
 import { randomUUID } from 'node:crypto'
 import { at, type KeyRange, type Keyspace, type OpenStore, type Store, upTo } from '#core'
 
@@ -110,14 +110,18 @@ const CASES: Readonly<Record<string, (subject: Subject) => Promise<void>>> = {
     for (let round = 0; round < 100; round++) {
       const changes = upTo(roll(120)).map(() => [word(), maybe(4)] as const)
       // Empties a stretch of neighbours now and then.
-      if (round % 25 === 24) changes.push(...[...model.keys()].filter((key) => key > 'b').map((key) => [key, undefined] as const))
+      if (round % 25 === 24)
+        changes.push(...[...model.keys()].filter((key) => key > 'b').map((key) => [key, undefined] as const))
       await write(store, table, changes)
       for (const [key, value] of changes) model.set(key, value)
       for (const [key] of changes) same(table.getText(key), model.get(key))
       const [from, to] = [maybe(3), maybe(3)]
       const inRange = (key: string) => byBytes(key, from ?? '') >= 0 && (to === undefined || byBytes(key, to) < 0)
       const expected = [...model].filter(([key, value]) => value !== undefined && inRange(key))
-      same(await entriesOf(table, { from, to }), expected.sort(([a], [b]) => byBytes(a, b)))
+      same(
+        await entriesOf(table, { from, to }),
+        expected.sort(([a], [b]) => byBytes(a, b)),
+      )
     }
   },
 
