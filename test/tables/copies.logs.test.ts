@@ -5,7 +5,9 @@ import { contents, drained, fill } from './support.ts'
 
 /** A group that has a table, a join and a lookup with these options, and adds all three to its input. */
 function everyCopy(world, options) {
-  const [own, joined, looked] = ['own', 'joined', 'looked'].map((name) => table(world.name(name), codec.json(), options))
+  const [own, joined, looked] = ['own', 'joined', 'looked'].map((name) =>
+    table(world.name(name), codec.json(), options),
+  )
   const input = stream(world.name('input'), codec.json())
   const adder = group(world.name('adder'), { table: own, joins: [joined], lookups: [looked] }).on(input, (ctx, n) => {
     if (n === 0) ctx.delete()

@@ -12,28 +12,34 @@ const next = (first, migrate, value = codec.json(), options = {}) =>
 const toCents = ({ euros }) => ({ cents: euros * 100 })
 
 describe.skipIf(!haveDeltaRs())('the sink of a table with a version', () => {
-  test.each([false, true])('migrates the rows of a mirror in place, once (deletionVectors: %s)', async (deletionVectors) => {
-    const mirror = rig(newTable(), { deletionVectors, changeFeed: true })
-    const keys = upTo(30).map((index) => `k${index}`)
-    await mirror.run([['gone', { euros: 9 }], ...keys.map((key) => [key, { euros: 1 }])])
-    await mirror.run([['gone'], ...keys.map((key) => [key, { euros: 2 }])])
-    await mirror.run([['k0', { euros: 3 }]], { sink: false })
-    const before = commitsOf(mirror.location).length
+  test.each([false, true])(
+    'migrates the rows of a mirror in place, once (deletionVectors: %s)',
+    async (deletionVectors) => {
+      const mirror = rig(newTable(), { deletionVectors, changeFeed: true })
+      const keys = upTo(30).map((index) => `k${index}`)
+      await mirror.run([['gone', { euros: 9 }], ...keys.map((key) => [key, { euros: 1 }])])
+      await mirror.run([['gone'], ...keys.map((key) => [key, { euros: 2 }])])
+      await mirror.run([['k0', { euros: 3 }]], { sink: false })
+      const before = commitsOf(mirror.location).length
 
-    const from = next(mirror.source, toCents)
-    const { events } = await mirror.run([['k1', { cents: 7 }]], { from, sink: { flushRows: 4 } })
-    const cents = { k0: 300, k1: 7 }
-    await mirror.expectRows(keys.map((key) => ({ key, euros: null, cents: cents[key] ?? 200 })))
-    expect(events.map(({ partitions }) => partitions[0]).sort()).toEqual([0, 1, 2])
-    const feed = await askDeltaRs({ op: 'changes', location: mirror.location, first: before })
-    const after = feed.filter((row) => row._change_type !== 'update_preimage')
-    expect(new Set(after.map((row) => `${row._change_type} ${row.cents}`))).toEqual(
-      new Set([200, 300, 7].map((value) => `update_postimage ${value}`)),
-    )
+      const from = next(mirror.source, toCents)
+      const { events } = await mirror.run([['k1', { cents: 7 }]], { from, sink: { flushRows: 4 } })
+      const cents = { k0: 300, k1: 7 }
+      await mirror.expectRows(keys.map((key) => ({ key, euros: null, cents: cents[key] ?? 200 })))
+      expect(events.map(({ partitions }) => partitions[0]).sort()).toEqual([0, 1, 2])
+      const feed = await askDeltaRs({ op: 'changes', location: mirror.location, first: before })
+      const after = feed.filter((row) => row._change_type !== 'update_preimage')
+      expect(new Set(after.map((row) => `${row._change_type} ${row.cents}`))).toEqual(
+        new Set([200, 300, 7].map((value) => `update_postimage ${value}`)),
+      )
 
-    expect((await mirror.run([], { from })).events).toEqual([])
-    expect(await mirror.failure()).toMatchObject({ code: 'STATE_TOO_NEW', message: expect.stringMatching(/rows of partition \d/) })
-  })
+      expect((await mirror.run([], { from })).events).toEqual([])
+      expect(await mirror.failure()).toMatchObject({
+        code: 'STATE_TOO_NEW',
+        message: expect.stringMatching(/rows of partition \d/),
+      })
+    },
+  )
 
   test('begins a migration again that was cut short', async () => {
     const mirror = rig(newTable(codec.json(), { partitions: 1 }), { flushRows: 1 })
@@ -49,21 +55,31 @@ describe.skipIf(!haveDeltaRs())('the sink of a table with a version', () => {
     const text = newTable(codec.string)
     const mirror = rig(text, { schema: { id: 'long', account: 'long', rate: 'decimal(30,22)', next: 'long' } })
     const newer = next(text, String, codec.string)
-    await mirror.run([['old', '{"id":9007199254740993,"no":1234567890123456789,"rate":0.1234567890123456789012,"n":1}']], { sink: false })
+    await mirror.run(
+      [['old', '{"id":9007199254740993,"no":1234567890123456789,"rate":0.1234567890123456789012,"n":1}']],
+      { sink: false },
+    )
     await mirror.run([['new', '{"id":9007199254740995}']], { sink: false, from: newer })
     const from = next(text, ({ no, n, ...rest }) => ({ ...rest, account: no, next: n + 1 }))
     await mirror.run([], { from })
     const rows = await readWithDeltaRs(mirror.location)
     expect(rows.find(({ key }) => key === 'new').id).toBe(9007199254740995n)
     const old = rows.find(({ key }) => key === 'old')
-    expect([old.id, old.account, String(old.rate), old.next]).toEqual([9007199254740993n, 1234567890123456789n, '0.1234567890123456789012', 2])
+    expect([old.id, old.account, String(old.rate), old.next]).toEqual([
+      9007199254740993n,
+      1234567890123456789n,
+      '0.1234567890123456789012',
+      2,
+    ])
 
     await mirror.run([['twins', '{"id":9007199254740992,"no":9007199254740993,"n":1}']], { sink: false })
     expect((await mirror.failure([], { from })).message).toMatch(/their digits would be lost/)
   })
 
   test('appends Avro of both versions in the new shape', async () => {
-    const [euros, cents] = [record('E', { euros: 'int' }), record('C', { cents: 'int' })].map((schema) => avro.plain(schema))
+    const [euros, cents] = [record('E', { euros: 'int' }), record('C', { cents: 'int' })].map((schema) =>
+      avro.plain(schema),
+    )
     const sink = rig(newTable(euros), { mode: 'append' })
     await sink.run([['a', { euros: 1 }]], { sink: false })
     await sink.run([['b', { cents: 2 }]], { from: next(sink.source, toCents, cents, { oldCodecs: { 1: euros } }) })

@@ -8,7 +8,9 @@ export async function fill(world, topic, entries) {
   const app = world.app()
   const emitter = app.emitter(topic)
   await app.start()
-  await Promise.all(entries.map(([key, value]) => (value === undefined ? emitter.delete(key) : emitter.emit(key, value))))
+  await Promise.all(
+    entries.map(([key, value]) => (value === undefined ? emitter.delete(key) : emitter.emit(key, value))),
+  )
   await app.stop()
 }
 

@@ -44,7 +44,9 @@ describeOnLog('a rolling upgrade of two instances', () => {
     const newA = await start('a', secondBank)
     await shared(newA, oldB)
     await working(newA, oldB)
-    const lastByKey = new Map((await world.read(name)).map(({ key, headers }) => [key, `${headers['millrace.version']}`]))
+    const lastByKey = new Map(
+      (await world.read(name)).map(({ key, headers }) => [key, `${headers['millrace.version']}`]),
+    )
     expect(new Set(lastByKey.values())).toEqual(new Set(['undefined', '2']))
     await oldB.stop()
     await oldB.done

@@ -26,13 +26,29 @@ function readers(world, source, asks, options = {}, seen = []) {
   }
   return {
     join: group(world.name('join'), { joins: [source], ...options }).on(asks, (ctx) =>
-      note('join', ctx, caught(() => ctx.join(source))),
+      note(
+        'join',
+        ctx,
+        caught(() => ctx.join(source)),
+      ),
     ),
     lookup: group(world.name('lookup'), { lookups: [source], ...options }).on(asks, (ctx) =>
-      note('lookup', ctx, caught(() => ctx.lookup(source, ctx.key))),
+      note(
+        'lookup',
+        ctx,
+        caught(() => ctx.lookup(source, ctx.key)),
+      ),
     ),
-    ordered: group(world.name('ordered'), { joins: [source], time: { orderJoins: true, maxWaitMs: 5000 }, ...options }).on(asks, (ctx) =>
-      note('ordered', ctx, caught(() => ctx.join(source))),
+    ordered: group(world.name('ordered'), {
+      joins: [source],
+      time: { orderJoins: true, maxWaitMs: 5000 },
+      ...options,
+    }).on(asks, (ctx) =>
+      note(
+        'ordered',
+        ctx,
+        caught(() => ctx.join(source)),
+      ),
     ),
     input: group(world.name('input'), options).on(source, (ctx, value) => note('input', ctx, value)),
   }
@@ -94,8 +110,20 @@ describeOnLog('a table with a version', () => {
   }
   test.each([
     ['newer', 'STATE_TOO_NEW', 'skip', /has version 2, but this app knows \S+ only up to version 1/, {}],
-    ['not to be migrated', 'MIGRATION_FAILED', 'dead-letter', /from version 2 to 3: no rate/, { version: 3, migrate: throwing }],
-    ['undecodable', 'DECODE_FAILED', 'skip', /cannot be decoded/, { version: 3, migrate: String, oldCodecs: { 2: codec.long } }],
+    [
+      'not to be migrated',
+      'MIGRATION_FAILED',
+      'dead-letter',
+      /from version 2 to 3: no rate/,
+      { version: 3, migrate: throwing },
+    ],
+    [
+      'undecodable',
+      'DECODE_FAILED',
+      'skip',
+      /cannot be decoded/,
+      { version: 3, migrate: String, oldCodecs: { 2: codec.long } },
+    ],
   ])('state that is %s stops every reader with %s despite onError %s', async (_, code, onError, message, options) => {
     const world = new World()
     const { name, deposits, secondBank } = shapes(world)

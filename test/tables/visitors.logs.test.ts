@@ -115,18 +115,35 @@ describeOnLog('a visit', () => {
     const input = stream(world.name('input'), codec.json(), { key: codec.long })
     const seen = []
     const withVisitor = (name, handler) =>
-      group(world.name('g'), { table: codec.json(), visitors: { [name]: codec.nullable(codec.string) }, onError: name === 'other' ? 'skip' : 'stop' })
+      group(world.name('g'), {
+        table: codec.json(),
+        visitors: { [name]: codec.nullable(codec.string) },
+        onError: name === 'other' ? 'skip' : 'stop',
+      })
         .on(input, (ctx, value) => ctx.setValue(value))
         .onVisit(name, handler)
     const app = world.app({ partitions: 1 })
     const emitter = app.emitter(input)
-    await drained(app, withVisitor('list', () => Promise.reject(new Error('not yet'))))
+    await drained(
+      app,
+      withVisitor('list', () => Promise.reject(new Error('not yet'))),
+    )
     for (const key of [10n, -1n, 2n]) await emitter.emit(key, 1)
     await app.drain()
     await app.visit(world.name('g'), 'list')
     await expect(app.done).rejects.toMatchObject({ code: 'HANDLER_FAILED' })
-    expect((await failureOf(world.app(), withVisitor('other', () => {}))).message).toMatch(/a visit by list is under way/)
-    await drained(world.app(), withVisitor('list', (ctx, payload) => void seen.push([ctx.key, payload])))
+    expect(
+      (
+        await failureOf(
+          world.app(),
+          withVisitor('other', () => {}),
+        )
+      ).message,
+    ).toMatch(/a visit by list is under way/)
+    await drained(
+      world.app(),
+      withVisitor('list', (ctx, payload) => void seen.push([ctx.key, payload])),
+    )
     expect(seen).toEqual([-1n, 2n, 10n].map((key) => [key, null]))
   })
 
@@ -150,7 +167,11 @@ describeOnLog('a visit', () => {
 test('a page takes the keys that are not in the store yet, in their places', async () => {
   const store = await memoryStore('keys')
   const keyspace = store.keyspace('table')
-  await write(store, keyspace, ['', 'b', 'd', '😀'].map((key) => [key, 'v']))
+  await write(
+    store,
+    keyspace,
+    ['', 'b', 'd', '😀'].map((key) => [key, 'v']),
+  )
   const table = { keyspace, unstoredIds: () => ['\uFFFF', 'd', 'a', 'b\0'] }
   expect(await nextKeys(table, undefined, 3)).toEqual(['', 'a', 'b'])
   expect(await nextKeys(table, 'b', 3)).toEqual(['b\0', 'd', '\uFFFF'])

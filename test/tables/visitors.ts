@@ -6,7 +6,12 @@ import { contents } from './support.ts'
 export function visited(world, { before = () => {}, ...options } = {}) {
   const input = stream(world.name('input'), codec.json())
   const receipts = stream(world.name('receipts'), codec.json())
-  const definition = group(world.name('tally'), { table: codec.json(), outputs: [receipts], visitors: { mark: codec.json() }, ...options })
+  const definition = group(world.name('tally'), {
+    table: codec.json(),
+    outputs: [receipts],
+    visitors: { mark: codec.json() },
+    ...options,
+  })
     .on(input, (ctx, n) => {
       const { records, marks } = ctx.value() ?? { records: 0, marks: [] }
       if (n === 0) ctx.delete()

@@ -4,10 +4,10 @@ import { join } from 'node:path'
 import { silentLogger } from '@millrace/core'
 import { openLevelStore } from '@millrace/level'
 import { describe, expect, it } from 'vitest'
-import { entriesOf, write } from './support.ts'
 import { canMountSmallDisk, onSmallDisk, startChild } from '../../../test/support/child.ts'
 import { tempFolder } from '../../../test/support/temp.ts'
 import { until } from '../../../test/support/until.ts'
+import { entriesOf, write } from './support.ts'
 
 const CHILD = new URL('child.ts', import.meta.url)
 const KEYS = Array.from({ length: 300 }, (_, number) => `account-${1000 + number}`)

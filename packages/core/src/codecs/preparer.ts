@@ -92,7 +92,8 @@ export class Preparer {
     for (const definition of new Set(uses.map((use) => use.definition))) {
       const request = { topic: definition.name, needs: [], writes: written.has(definition), signal }
       for (const part of PARTS) await this.#prepare(definition[part], { ...request, part })
-      for (const codec of oldCodecs(definition)) await this.#prepare(codec, { ...request, part: 'value', writes: false })
+      for (const codec of oldCodecs(definition))
+        await this.#prepare(codec, { ...request, part: 'value', writes: false })
     }
   }
 

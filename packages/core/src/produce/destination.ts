@@ -102,7 +102,12 @@ export class Destination {
     if (headers === undefined) return this.encoded(key, value, ownHeaders, time)
     // Headers that are passed on from a table's record name that table's version.
     const given = headerEntries(headers).filter(([name]) => !this.#isTable || name !== VERSION_HEADER)
-    return this.encoded(key, value, encodeHeaders(value === null ? given : [...given, ...versionEntries(this.#version)]), time)
+    return this.encoded(
+      key,
+      value,
+      encodeHeaders(value === null ? given : [...given, ...versionEntries(this.#version)]),
+      time,
+    )
   }
 
   #partitionOf(key: Encoded | null, length: number): number {

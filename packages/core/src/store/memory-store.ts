@@ -1,6 +1,13 @@
 import { MillraceError } from '../errors.ts'
 import { SortedMap } from './sorted-map.ts'
-import { checkKeyspaceName, type KeyRange, type Keyspace, type OpenStore, type Store, type StoreBatch } from './store.ts'
+import {
+  checkKeyspaceName,
+  type KeyRange,
+  type Keyspace,
+  type OpenStore,
+  type Store,
+  type StoreBatch,
+} from './store.ts'
 
 const isAscii = (text: string): boolean => Buffer.byteLength(text) === text.length
 

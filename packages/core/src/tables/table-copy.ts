@@ -148,7 +148,8 @@ export class TableCopy {
     if (stored.length === partitions.length) {
       for (const [index, checkpoint] of stored.entries()) {
         reason ??= misfit(checkpoint, { ...facts, ...identity, start: at(starts, index), end: at(ends, index) })
-        if ((checkpoint.unknownVersion ?? Infinity) <= definition.version && hasNeeds(definition)) reason ??= NEEDS_UNKNOWN
+        if ((checkpoint.unknownVersion ?? Infinity) <= definition.version && hasNeeds(definition))
+          reason ??= NEEDS_UNKNOWN
       }
     } else if (stored.length > 0) reason ??= 'its partition count changed'
     if (reason !== undefined) {
@@ -203,7 +204,8 @@ export class TableCopy {
         ),
       onWritten: (changes) => {
         for (const observer of this.observers) observer.changed(changes)
-        if (hook) for (const { id, value, partition, timestamp } of changes) hook(id, value ?? undefined, partition, timestamp)
+        if (hook)
+          for (const { id, value, partition, timestamp } of changes) hook(id, value ?? undefined, partition, timestamp)
         this.#noteProgress()
       },
     }

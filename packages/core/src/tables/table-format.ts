@@ -46,7 +46,10 @@ export class TableFormat<V = unknown, K = unknown> {
     const place = { topic: this.topic, key }
     const entry = `The value of key ${preview(key)} in table ${this.topic}`
     if (isVersionFault(cause)) {
-      return new MillraceError(cause.code, `${entry} cannot be read: ${cause.message}.`, { ...place, cause: cause.cause })
+      return new MillraceError(cause.code, `${entry} cannot be read: ${cause.message}.`, {
+        ...place,
+        cause: cause.cause,
+      })
     }
     const problem = `${entry} cannot be decoded: ${messageOf(cause)}. Check the table's codec.`
     return new MillraceError('DECODE_FAILED', problem, { ...place, cause })

@@ -21,7 +21,8 @@ const BYTES_PER_PAGE = 512 * 1024
 /** Gives the job that a record of the group's steps topic stands for. */
 export function visitJobs(graph: GroupGraph, runtime: Runtime): (scope: TaskScope, cursor: RecordCursor) => Job {
   const missing = Object.keys(graph.options.visitors ?? {}).find((name) => !graph.visitHandlers.has(name))
-  if (missing !== undefined) throw invalidGroup(graph.name, `visitor ${missing} has no handler. Add .onVisit('${missing}', ...).`)
+  if (missing !== undefined)
+    throw invalidGroup(graph.name, `visitor ${missing} has no handler. Add .onVisit('${missing}', ...).`)
   const jobs = new VisitJobs(graph, runtime)
   return (scope, cursor) => jobs.of(scope.table as TaskTable, cursor)
 }
@@ -83,9 +84,12 @@ class VisitJobs {
   async #advance(table: TaskTable, step: Step, partition: number, effects: Effects): Promise<void> {
     const { kind, id, visitor, startedAt, keys = 0, payload } = step
     const now = this.#runtime.clock.now()
-    const stepOf = (next: Pick<Step, 'kind' | 'keys' | 'after'>) => encodeStep({ ...next, id, visitor, startedAt, payload })
+    const stepOf = (next: Pick<Step, 'kind' | 'keys' | 'after'>) =>
+      encodeStep({ ...next, id, visitor, startedAt, payload })
     const send = (key: string | undefined, value: Buffer, to: number) =>
-      effects.write(this.#steps.encoded(key === undefined ? null : this.#keys.encodeId(key), value, NO_HEADERS, now, to))
+      effects.write(
+        this.#steps.encoded(key === undefined ? null : this.#keys.encodeId(key), value, NO_HEADERS, now, to),
+      )
 
     if (kind === 'start') {
       for (const each of upTo(this.#steps.facts.partitions)) send(undefined, stepOf({ kind: 'page' }), each)

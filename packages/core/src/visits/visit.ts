@@ -93,7 +93,9 @@ function payloadFor({ name: group, options: { visitors = {} } }: GroupGraph, vis
   const invalid = (problem: string) => new MillraceError('INVALID_ARGUMENT', problem, { group })
   const codec = Object.hasOwn(visitors, visitor) ? visitors[visitor] : undefined
   if (codec === undefined) {
-    throw invalid(`Group ${group} has no visitor ${preview(visitor)}. It has: ${Object.keys(visitors).join(', ') || 'none'}.`)
+    throw invalid(
+      `Group ${group} has no visitor ${preview(visitor)}. It has: ${Object.keys(visitors).join(', ') || 'none'}.`,
+    )
   }
   const encoded = new ValueFormat(`visitor ${visitor}`, codec).encode(given ?? null)
   const payload = encoded === null ? null : Buffer.from(encoded)

@@ -32,7 +32,10 @@ export async function migrateRows(
     waiting = nothing()
     const range = { offset: 0, nextOffset: written + 1, highWatermark: written + 1 }
     const records = { topic: owner.topic, partition, ...range, batches, bytes }
-    return committer.rewrite({ owner, records, count, lastOffset: written, caughtUpAt, oldest: Infinity, rewrite }, signal)
+    return committer.rewrite(
+      { owner, records, count, lastOffset: written, caughtUpAt, oldest: Infinity, rewrite },
+      signal,
+    )
   }
   const store = await host.runtime.openStore(`sinks/${spec.name}+migration-${partition}`)
   try {

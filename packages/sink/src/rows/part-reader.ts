@@ -61,7 +61,8 @@ export class PartReader {
 
   /** Of a part that is there, without instances of classes. */
   readPlain(cursor: RecordCursor, fractionsToo: boolean): unknown {
-    if (this.#table && isOtherVersion(this.#table, cursor)) return this.#migrated(this.#table, cursor, true, fractionsToo)
+    if (this.#table && isOtherVersion(this.#table, cursor))
+      return this.#migrated(this.#table, cursor, true, fractionsToo)
     const decoded = this.#decode(cursor)
     if (this.#isWindow) return windowFields(decoded as WindowKey<unknown>)
     return this.#exact(this.isPlain ? decoded : toPlain(decoded), cursor, fractionsToo)

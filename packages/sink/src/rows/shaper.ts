@@ -1,5 +1,14 @@
 import { isDeepStrictEqual } from 'node:util'
-import { hasVersions, KeyFormat, type Logger, MillraceError, messageOf, preview, type RecordCursor, recordError } from '#core'
+import {
+  hasVersions,
+  KeyFormat,
+  type Logger,
+  MillraceError,
+  messageOf,
+  preview,
+  type RecordCursor,
+  recordError,
+} from '#core'
 import type { Row, StructType } from '#delta'
 import { getOwn, isRecord, RowEncoder, type StoredRow, setOwn, type TableDefinition } from '#delta/internal'
 import type { SinkSpec } from '../options/spec.ts'
@@ -182,7 +191,8 @@ export class RecordShaper {
     const { transform, addedColumns, key, source } = this.#spec
     if (!this.#values.isJson) return undefined
     const keyIsText = key === false || this.#keys.isPlain || this.#keys.codec.describe?.().format === 'string'
-    const computes = transform !== undefined || hasVersions(source) || addedColumns.some(({ type }) => type === undefined)
+    const computes =
+      transform !== undefined || hasVersions(source) || addedColumns.some(({ type }) => type === undefined)
     return this.#values.isPlain && keyIsText && !computes ? 'parsed' : 'changed'
   }
 }
