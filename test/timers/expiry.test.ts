@@ -15,7 +15,10 @@ describe('an entry with a time to live', () => {
     await run('renewed', put(1))
     await run('immortal', put(1))
     await run('immortal', put(2, { ttlMs: Number.POSITIVE_INFINITY }))
-    const keysAt = async (time) => (await moveTo(time), await entriesOf(view)).map(([key]) => key)
+    const keysAt = async (time) => {
+      await moveTo(time)
+      return (await entriesOf(view)).map(([key]) => key)
+    }
     expect(await keysAt(9)).toEqual(['immortal', 'plain', 'renewed', 'short'])
     expect(await keysAt(50)).toEqual(['immortal', 'plain', 'renewed'])
     await run('renewed', put(2))

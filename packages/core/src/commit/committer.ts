@@ -109,7 +109,8 @@ export class Committer {
 
     const offsets = sealed.flatMap((work) => work.offsets)
     if (offsets.length > 0) {
-      const notes = (baseOffsets: readonly number[]) => this.#notes(sealed, this.#changelogEnds(sealed, batches, baseOffsets))
+      const notes = (baseOffsets: readonly number[]) =>
+        this.#notes(sealed, this.#changelogEnds(sealed, batches, baseOffsets))
       const baseOffsets = await abortable(producer.commit({ batches, offsets, lease, notes }), signal)
       for (const [changelog, end] of this.#changelogEnds(sealed, batches, baseOffsets)) changelog.offset = end
       onCommit()

@@ -34,7 +34,10 @@ function checkKeyspaces({ name, inputs }: GroupGraph, keyspaces: readonly Keyspa
   const offset = Number.MAX_SAFE_INTEGER
   const marks = keyspaces.map((keyspace) => ({ keyspace: keyspace.name, offset, topicId: '0'.repeat(36) }))
   if (formatNote({ streamTime: offset, marks }).length > MAX_NOTE_LENGTH) {
-    throw invalidGroup(name, `its ${keyspaces.length} changelogs are more than Kafka can note with an offset. Split it.`)
+    throw invalidGroup(
+      name,
+      `its ${keyspaces.length} changelogs are more than Kafka can note with an offset. Split it.`,
+    )
   }
 }
 

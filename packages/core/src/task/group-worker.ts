@@ -91,7 +91,17 @@ export class GroupWorker implements PartitionWorker {
 
     const { outbox } = committer
     const { joins } = state
-    const scope = new TaskScope({ runtime, graph, edges, store: this.#store, outbox, counts, partition, restored, joins })
+    const scope = new TaskScope({
+      runtime,
+      graph,
+      edges,
+      store: this.#store,
+      outbox,
+      counts,
+      partition,
+      restored,
+      joins,
+    })
     const task = new Task({
       partition,
       scope,

@@ -88,7 +88,8 @@ export class RecordContext extends RunContext {
 
   join(table: AnyTopic): unknown {
     const { edges, joins, state } = this.#scope
-    if (edges.orderedJoins.size > 0) return this.#edge('join', 'joins', edges.orderedJoins, table).read(state, this.#effects)
+    if (edges.orderedJoins.size > 0)
+      return this.#edge('join', 'joins', edges.orderedJoins, table).read(state, this.#effects)
     const reader = this.#edge('join', 'joins', joins, table)
     return this.#read(reader, reader.format.keys.idOfRead(this.key))
   }

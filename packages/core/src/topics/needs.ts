@@ -63,7 +63,9 @@ export function contradictions({ name, uses }: TopicNeed): string[] {
   const owner = uses.find((use) => use.role === 'changelog')
   const intruder = uses.find((use) => use !== owner && isWrite(use))
   if (owner && intruder) {
-    faults.push(`${name} is ${owner.vouchedBy?.keyspace === TABLE ? 'the table' : 'a changelog'} of ${owner.user}, so ${intruder.user} cannot write it. Send the group a record.`)
+    faults.push(
+      `${name} is ${owner.vouchedBy?.keyspace === TABLE ? 'the table' : 'a changelog'} of ${owner.user}, so ${intruder.user} cannot write it. Send the group a record.`,
+    )
   }
   return faults
 }
