@@ -92,7 +92,9 @@ export class Task implements FedTask {
   }
 
   get busy(): boolean {
-    return this.#jobs.applied > this.#jobs.committed || this.#executor.hasJobs || this.#dispatcher.hasDueJobs
+    if (this.#jobs.applied > this.#jobs.committed || this.#executor.hasJobs || this.#dispatcher.hasDueJobs) return true
+    // It has yet to set the alarm for its next job, which a test's clock would then pass.
+    return this.#awaitsTurn && this.#inputs.exhausted
   }
 
   /** After the signal has aborted: resolves when every handler that can still count has ended. */
