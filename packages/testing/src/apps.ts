@@ -92,10 +92,10 @@ export class Apps {
     return this.#lend(this.#emitters, topic, (app) => app.emitter(topic))
   }
 
-  async drain(signal: AbortSignal): Promise<void> {
+  async drain(): Promise<void> {
     await Promise.all([...this.#emitters.values()].map(({ part }) => part.flush()))
-    await this.#main.drain({ signal })
-    await Promise.all([...this.#views.values()].map(({ app }) => app.drain({ signal })))
+    await this.#main.drain()
+    await Promise.all([...this.#views.values()].map(({ app }) => app.drain()))
   }
 
   async stopLent(): Promise<void> {

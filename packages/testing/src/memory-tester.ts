@@ -4,7 +4,9 @@ import {
   type AnyTable,
   type AnyTopic,
   type App,
+  abortable,
   checkOptions,
+  coalesce,
   type Destination,
   defaultSettings,
   type EmitOptions,
@@ -39,6 +41,13 @@ export class MemoryTester implements Tester {
   readonly #topics: Topics
   readonly #apps: Apps
   readonly #calls: Calls
+  /** Shared, since thousands of sends may wait at once. */
+  readonly #drainAll = coalesce(async () => {
+    do {
+      this.#clock.moveTo(this.now)
+      await this.#apps.drain()
+    } while (this.#clock.next <= this.now)
+  })
 
   constructor({ now = Date.now(), partitions = 1, callTimeoutMs = 30_000, logger = silentLogger }: TesterOptions) {
     const settings = { ...defaultSettings, partitions }
@@ -207,11 +216,8 @@ export class MemoryTester implements Tester {
     throw new MillraceError('INVALID_STATE', message, { cause })
   }
 
-  async #settle(signal: AbortSignal): Promise<void> {
-    do {
-      this.#clock.moveTo(this.now)
-      await this.#apps.drain(signal)
-    } while (this.#clock.next <= this.now)
+  #settle(signal: AbortSignal): Promise<void> {
+    return abortable(this.#drainAll(), signal)
   }
 
   /** A handler that an earlier call still waits for is not waited for here if moving on can time it out. */

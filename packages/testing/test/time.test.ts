@@ -1,7 +1,7 @@
 import { deferred } from '@millrace/core'
 import { codec, group, stream } from 'millrace'
 import { createTester } from 'millrace/testing'
-import { afterEach, describe, expect, test, vi } from 'vitest'
+import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest'
 import { orders, pairsOf, receipts, spending, valuesOf } from './shop.ts'
 
 const MINUTE = 60_000
@@ -109,6 +109,22 @@ describe.each(['real', 'fake'])("with the runner's %s timers", (timers) => {
     await tester.send(orders, 'a', 1)
     expect(await tester.read(hang.deadLetters)).toHaveLength(1)
   })
+})
+
+test('days that pass on fake timers move neither the clock nor the tables', async () => {
+  vi.useFakeTimers()
+  onTestFinished(() => vi.useRealTimers())
+  const spend = spending({ ttlMs: DAY, guarantee: 'at-least-once' })
+  const follow = group('follow', { joins: [spend.table], outputs: [orders] }).on(stream('again', codec.json()), (ctx) =>
+    ctx.emit(orders, ctx.key, ctx.join(spend.table)),
+  )
+  const tester = await createTester([spend, follow])
+  await tester.send(orders, 'a', 1)
+  for (const total of [2, 4, 8]) {
+    vi.advanceTimersByTime(30 * DAY)
+    await tester.send(stream('again', codec.json()), 'a', 0)
+    expect(await tester.get(spend.table, 'a')).toBe(total)
+  }
 })
 
 test("a timer's failure rejects the call that moved the clock, which stays at that moment", async () => {

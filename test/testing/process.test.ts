@@ -5,7 +5,7 @@ import { expect, test } from 'vitest'
 const node = (...args) => promisify(execFile)(process.execPath, args, { timeout: 60_000 })
 
 test('under node:test, testers that nobody stops let the process end', async () => {
-  const { stdout } = await node('--test-reporter=tap', 'packages/testing/test/node-runner.mjs')
+  const { stdout } = await node('--test-reporter=tap', 'test/testing/node-runner.mjs')
   expect(stdout).toMatch(/# pass 3\n# fail 0/)
 })
 
