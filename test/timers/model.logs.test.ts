@@ -5,10 +5,10 @@ import { codec, group, stream } from 'millrace'
 import { expect, test } from 'vitest'
 import { aroundCommits, describeOnLog, entriesOf, onKafka, World } from '../support/world.ts'
 import { act, actOnTimer, Model } from './model.ts'
+import { START } from './rig.ts'
 
 const SEED = Number(process.env.MILLRACE_TEST_SEED ?? 4)
 const RUNS = Number(process.env.MILLRACE_TEST_RUNS ?? (onKafka ? 1 : 6))
-const START = 1_700_000_000_000
 
 // The last two sort one way in UTF-16 and the other in UTF-8.
 const key = fc.constantFrom('a', 'b', 'abc', 'a/b', '', 'x\uff5e', 'x\u{1f600}')

@@ -2,9 +2,10 @@ import { ManualClock } from '@millrace/core'
 import { codec, group, stream } from 'millrace'
 import { World } from '../support/world.ts'
 
-export const START = 1_700_000_000_000
+/** Kafka's retention would take records with older timestamps. */
+export const START = Date.now()
 
-/** A world on a manual clock, whose groups run the function that each record names. */
+/** A world on a manual clock, whose groups run a function of the test's for each record. */
 export function rig(settings = {}) {
   const world = new World()
   const clock = new ManualClock(START)

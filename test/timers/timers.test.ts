@@ -31,6 +31,14 @@ describe('a timer', () => {
     expect(await end()).toEqual([['a', 'review', 100, 'zweite, ü']])
   })
 
+  test('that is long overdue gives its outputs the present time, which retention keeps', async () => {
+    const { start, world, output } = rig()
+    const { run, end } = await start({ timers })
+    await run('a', (ctx) => ctx.setTimer('review', 0, 'now'))
+    await end()
+    expect(await world.read(output.name)).toMatchObject([{ timestamp: START, value: `["review",${-START},"now"]` }])
+  })
+
   test('in event time ignores the wall clock, and fires before the record that passes it', async () => {
     const { start, output } = rig()
     const { run, moveTo, end } = await start({ timers: { quiet: { clock: 'event' } } })

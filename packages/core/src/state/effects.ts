@@ -14,6 +14,8 @@ export class Effects {
   /** Changes to the other keyspaces. */
   writes: Map<TaskTable, Map<string, string | undefined>> | undefined = undefined
   records: AddressedRecord[] | undefined = undefined
+  /** The default timestamp of the run's outputs, where that is not its own. */
+  outputTime: number | undefined = undefined
   /** The time of the earliest event-time timer that the run set. */
   eventDueAt = Number.POSITIVE_INFINITY
   /** Those of the key's last run, while they are yet to be applied. */

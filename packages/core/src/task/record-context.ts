@@ -101,14 +101,14 @@ export class RecordContext extends RunContext {
 
   emit(output: AnyTopic, key: unknown, value: unknown, options?: EmitOptions): void {
     const destination = this.#edge('emit', 'outputs', this.#scope.edges.outputs, output)
-    this.#effects.write(destination.record(key, value, options, this.timestamp))
+    this.#effects.write(destination.record(key, value, options, this.#effects.outputTime ?? this.timestamp))
   }
 
   loopback(key: unknown, value: unknown, options?: EmitOptions): void {
     this.#checkLive('loopback')
     const { loop } = this.#scope.edges
     if (loop === undefined) throw this.#undeclared('ctx.loopback() needs a loop. Add "loop: codec" to the options')
-    this.#effects.write(loop.record(key, value, options, this.timestamp))
+    this.#effects.write(loop.record(key, value, options, this.#effects.outputTime ?? this.timestamp))
   }
 
   #change(table: TaskTable, packed: string | undefined, ttlMs: number | undefined): void {

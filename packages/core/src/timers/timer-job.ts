@@ -60,6 +60,8 @@ export class TimerJob implements Job {
 
   run(ctx: RecordContext, effects: Effects): unknown {
     if (this.#own) return this.#own.fire(ctx, effects, this.#tag, this.time)
+    // Retention would take the outputs of a long overdue timer at once.
+    if (this.#clock === 'wall') effects.outputTime = ctx.now
     return this.#timers.declared.fire(ctx, effects, this.#claimed as StoredTimer)
   }
 
