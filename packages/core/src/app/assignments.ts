@@ -21,23 +21,25 @@ export class AssignmentReporter {
     if (gained.length === 0 && this.#standbys?.join() === standbys.join()) return
     this.#partitions = partitions
     this.#standbys = standbys
-    this.#report({ gained })
+    this.#report('info', { gained })
   }
 
   /** Called once nothing more is written for the partitions, and before the group hears that they are free. */
   released(partitions: readonly number[], committed: boolean): void {
     const gone = this.#partitions.filter((partition) => partitions.includes(partition))
+    if (gone.length === 0) return
     this.#partitions = this.#partitions.filter((partition) => !gone.includes(partition))
-    this.#report(committed ? { revoked: gone } : { lost: gone })
+    // Quietly: the next assignment says the same, and after a fatal error that error should be the log's last line.
+    this.#report('debug', committed ? { revoked: gone } : { lost: gone })
   }
 
-  #report({ gained = [], revoked = [], lost = [] }: Change): void {
+  #report(level: 'debug' | 'info', { gained = [], revoked = [], lost = [] }: Change): void {
     const group = this.#group
     // Copies, so that a listener cannot change the orders that the runner follows.
     const partitions = [...this.#partitions]
     const standbys = [...(this.#standbys ?? [])]
     const event = { group, partitions, standbys, gained, revoked, lost }
-    this.#runtime.logger.info(event, `${group} has partitions [${partitions}] and standbys [${standbys}]`)
+    this.#runtime.logger[level](event, `${group} has partitions [${partitions}] and standbys [${standbys}]`)
     this.#runtime.announce('assignment', event)
   }
 }
