@@ -92,7 +92,7 @@ describe.skipIf(!haveDeltaRs())('the sink of a table with a version', () => {
   test.each([
     ['STATE_TOO_NEW', (first) => first],
     ['MIGRATION_FAILED', (first) => next(first, () => {}, codec.json(), { version: 3 })],
-    ['DECODE_FAILED', (first) => next(first, toCents, codec.long)],
+    ['DECODE_FAILED', (first) => next(first, toCents, { ...codec.json(), decode: () => JSON.parse('') })],
   ])('stops with %s, and sends no dead letter', async (code, reader) => {
     const mirror = rig(newTable(), { deadLetters: { location: join(tempFolder(), 'letters') } })
     await mirror.run([['a', { cents: 1 }]], { sink: false, from: next(mirror.source, toCents) })
