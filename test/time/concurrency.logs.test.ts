@@ -43,11 +43,15 @@ async function counting(keys, options, before, value = 0) {
 describeOnLog('concurrency', () => {
   test('lets a key build on its uncommitted state, while a slow record holds the commit back', async () => {
     let stuck
-    const { counted, start, durable, world } = await counting(['a', 'slow', 'a', 'b', 'a'], { concurrency: 4 }, (ctx) => {
-      if (ctx.key !== 'slow' || stuck) return
-      stuck = ctx.signal
-      return never
-    })
+    const { counted, start, durable, world } = await counting(
+      ['a', 'slow', 'a', 'b', 'a'],
+      { concurrency: 4 },
+      (ctx) => {
+        if (ctx.key !== 'slow' || stuck) return
+        stuck = ctx.signal
+        return never
+      },
+    )
     const app = await start()
     await until('the others', () => counted.length === 4)
     expect(counted.toSorted()).toEqual(['a1', 'a2', 'a3', 'b1'])
@@ -89,7 +93,10 @@ describeOnLog('concurrency', () => {
       failed.resolve()
       throw new Error('no')
     })
-    await expect(start().then((app) => app.done)).rejects.toMatchObject({ code: 'HANDLER_FAILED', place: { offset: 2 } })
+    await expect(start().then((app) => app.done)).rejects.toMatchObject({
+      code: 'HANDLER_FAILED',
+      place: { offset: 2 },
+    })
     expect(await durable()).toEqual({ offset: 2, outputs: ['slow1', 'a1'] })
   })
 

@@ -40,7 +40,11 @@ describeOnLog('a timestamp function', () => {
   test('makes a bad record of a time that is none, or far ahead, which leaves stream time alone', async () => {
     const world = new World()
     const input = timedStream(world, 'in')
-    await fill(world, input, [...stamped(5, '7', null, -1, 1e300, Date.now() * 1000), ['k', 'no object'], ...stamped(6.5)])
+    await fill(world, input, [
+      ...stamped(5, '7', null, -1, 1e300, Date.now() * 1000),
+      ['k', 'no object'],
+      ...stamped(6.5),
+    ])
     const seen = []
     const definition = group(world.name('g'), { onError: 'dead-letter' }).on(input, (ctx) => {
       seen.push([ctx.timestamp, ctx.streamTime])

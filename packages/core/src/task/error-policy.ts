@@ -7,12 +7,12 @@ import type { RecordCursor } from '../records/cursor.ts'
 import { failureHeaders } from '../records/failure-headers.ts'
 import { decodeHeaderEntries, encodeHeaders, headerEntries } from '../records/headers.ts'
 import { recordError } from '../records/record-error.ts'
+import type { Effects } from '../state/effects.ts'
 import { backoffMs } from '../util/async.ts'
 import { preview } from '../util/preview.ts'
 import { throttledWarning } from '../util/throttled-warning.ts'
 import type { GroupEdges } from './edges.ts'
 import type { Failure } from './handle.ts'
-import type { Effects } from '../state/effects.ts'
 import type { Run } from './run.ts'
 
 /** Since start. Work that a rebalance made the group do again is counted again. */
@@ -84,7 +84,13 @@ export class ErrorPolicy {
       return to.encoded(record.key(), record.value(), encodeHeaders(headers), now)
     } catch (refusal) {
       if (!hasCode(refusal, 'RECORD_TOO_LARGE')) throw refusal
-      throw runError('RECORD_TOO_LARGE', `its dead letter does not fit. ${refusal.message}`, run, this.#edges.keys, error)
+      throw runError(
+        'RECORD_TOO_LARGE',
+        `its dead letter does not fit. ${refusal.message}`,
+        run,
+        this.#edges.keys,
+        error,
+      )
     }
   }
 
@@ -98,7 +104,8 @@ export class ErrorPolicy {
 function runError(code: ErrorCode, problem: string, run: Run, keys: KeyFormat<unknown>, cause: unknown): MillraceError {
   const { job, input, cursor } = run
   const { group, partition } = run.home
-  if (job === undefined) return recordError(code, problem, cursor as RecordCursor, input?.keys ?? keys, { group, cause })
+  if (job === undefined)
+    return recordError(code, problem, cursor as RecordCursor, input?.keys ?? keys, { group, cause })
   const key = keys.text.format(job.key)
   const where = `${job.kind} ${job.name} in partition ${partition} (key ${preview(key)}, time ${job.time})`
   const message = `Processor ${group} at ${where}: ${problem.replace(/\.$/, '')}.`

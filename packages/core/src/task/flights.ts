@@ -1,6 +1,6 @@
+import type { Effects } from '../state/effects.ts'
 import type { BoundInput } from './edges.ts'
 import { bytesOf, Flight, Lane } from './lane.ts'
-import type { Effects } from '../state/effects.ts'
 import type { Run } from './run.ts'
 
 /**

@@ -1,12 +1,12 @@
 import type { Context } from '../definitions/context.ts'
 import { asMillraceError, type ErrorCode, MillraceError, messageOf } from '../errors.ts'
 import type { RecordCursor } from '../records/cursor.ts'
-import { storedValueAt } from '../tables/stored-value.ts'
 import { Effects } from '../state/effects.ts'
+import { storedValueAt } from '../tables/stored-value.ts'
 import { RecordContext } from './record-context.ts'
-import type { TaskScope } from './task-scope.ts'
 import type { Run } from './run.ts'
 import type { TaskOptions } from './task-options.ts'
+import type { TaskScope } from './task-scope.ts'
 import { callWrapped, isThenable } from './wrap.ts'
 
 /** A run that left no trace. The `stage` decides which policy applies. */

@@ -147,16 +147,17 @@ export class Inputs {
     }
     if (earliest === undefined || !anyEmpty) return earliest
     let waiting = false
-    for (const queue of merged) if (queue.peek() === undefined && this.#mustWaitFor(queue)) waiting = true
+    for (const queue of merged) if (queue.peek() === undefined && this.#mustWait(earliest, queue)) waiting = true
     return waiting ? undefined : earliest
   }
 
-  #mustWaitFor(queue: InputQueue): boolean {
+  #mustWait(next: InputQueue, queue: InputQueue): boolean {
     if (queue.behind) {
       queue.demand()
       return true
     }
-    if (this.#maxWaitMs === 0 || this.#hurried > 0 || !this.#outside.includes(queue)) return false
+    // What is in the loop has had its wait, as the record that sent it.
+    if (this.#maxWaitMs === 0 || this.#hurried > 0 || queue.input.own || next.input.own) return false
     if (!this.#waits.has(queue)) {
       const over = () => {
         this.#waits.set(queue, undefined)

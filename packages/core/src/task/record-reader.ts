@@ -6,10 +6,10 @@ import { describeMisplacement, isPlacedBy } from '../tables/placement.ts'
 import { preview } from '../util/preview.ts'
 import type { BoundInput } from './edges.ts'
 import { Failure } from './handle.ts'
-import type { TaskScope } from './task-scope.ts'
 import { Run, type RunHome } from './run.ts'
 import { RunContext } from './run-context.ts'
 import { type TaskOptions, usesEventTime } from './task-options.ts'
+import type { TaskScope } from './task-scope.ts'
 
 /** Lets a local time that was taken for UTC pass, but no wrong year or unit. */
 const DEFAULT_MAX_AHEAD_MS = 24 * 60 * 60 * 1000

@@ -1,7 +1,7 @@
 import type { RunInfo, Wrap } from '../definitions/time.ts'
 import { decodeHeaderEntries, encodeHeaders, headerEntries } from '../records/headers.ts'
-import { ignore } from '../util/async.ts'
 import type { Effects } from '../state/effects.ts'
+import { ignore } from '../util/async.ts'
 import type { Run } from './run.ts'
 import type { RunContext } from './run-context.ts'
 
