@@ -13,7 +13,9 @@ import { onKafka } from '../support/world.ts'
 
 async function runExample(flags: string[]) {
   const cwd = fileURLToPath(new URL('../..', import.meta.url))
-  const running = promisify(execFile)(process.execPath, ['--import', 'tsx', 'examples/05-windows/main.ts', ...flags], { cwd })
+  const running = promisify(execFile)(process.execPath, ['--import', 'tsx', 'examples/05-windows/main.ts', ...flags], {
+    cwd,
+  })
   onTestFinished(() => void running.child.kill('SIGKILL'))
   return running
 }

@@ -80,7 +80,9 @@ serve(app, { views: [days] })
 days.range({ ...windowsOf(1n, { from: new Date() }), limit: 1 })
 // @ts-expect-error: its keys are bigints
 days.range(windowsOf('one'))
-app.processor(deltaSink(shop.history.daily, { location: 'x', transform: ({ key, value }) => ({ n: key.key + value }) }))
+app.processor(
+  deltaSink(shop.history.daily, { location: 'x', transform: ({ key, value }) => ({ n: (key?.key ?? 0n) + value }) }),
+)
 
 const value = codec.json<number>()
 // @ts-expect-error: sessions need merge

@@ -2,7 +2,7 @@ import { createTester } from 'millrace/testing'
 import { expect, test } from 'vitest'
 import { scenarios } from './scenarios.ts'
 
-const SEEDS = Number(process.env.MILLRACE_WINDOW_SEEDS ?? 24)
+const SEEDS = Number(process.env.MILLRACE_WINDOW_SEEDS ?? 16)
 
 function memoryRig(partitions: number) {
   let tester

@@ -96,7 +96,8 @@ export function joinModel({ withinMs, beforeMs = withinMs, graceMs, type }, even
     if (event.at < streamTime - graceMs) late.push(event.id)
     else taken[event.side].push(event)
   }
-  const fit = (left, right) => left.key === right.key && right.at >= left.at - beforeMs && right.at <= left.at + withinMs
+  const fit = (left, right) =>
+    left.key === right.key && right.at >= left.at - beforeMs && right.at <= left.at + withinMs
   const pairs = taken.left.flatMap((left) => taken.right.filter((r) => fit(left, r)).map((r) => [left.id, r.id]))
   const alone = (side, reachMs) =>
     taken[side].filter(({ id, at }) => !pairs.flat().includes(id) && at + reachMs + graceMs < streamTime)

@@ -53,7 +53,12 @@ function windowOptionsOf(kind: string, random) {
     session: { gapMs: 1 + random(12), merge: (earlier, later) => [...earlier, ...later] },
   }[kind]
   const retentionMs = [undefined, 0, random(60)][random(3)]
-  return { ...shape, graceMs: [0, random(10), random(60)][random(3)], retentionMs, emit: ['update', 'close'][random(2)] }
+  return {
+    ...shape,
+    graceMs: [0, random(10), random(60)][random(3)],
+    retentionMs,
+    emit: ['update', 'close'][random(2)],
+  }
 }
 
 export async function checkWindows(rig, kind: string, seed: number) {

@@ -36,7 +36,13 @@ test.each([
   [() => group('g', { outputs: [table('t', text)] }).on(table('t', text), handler), 'it reads and writes t'],
   [() => group('g', { time: { idleMs: 1 } }), 'time: there is no option "idleMs"'],
   [() => group('g', { timers: { a: text } }).onTimer('b', handler), '"b", which is not declared. Add it to "timers"'],
-  [() => group('g', { timers: { a: text } }).onTimer('a', handler).onTimer('a', handler), 'called twice for a'],
+  [
+    () =>
+      group('g', { timers: { a: text } })
+        .onTimer('a', handler)
+        .onTimer('a', handler),
+    'called twice for a',
+  ],
   [() => group('g', { timers: { a: text } }).onTimer('a'), 'a handler is a function'],
   [() => group('g').onVisit('toString', handler), 'Add it to "visitors"'],
   [() => group('g').on(input, function* () {}), 'a generator would never run'],

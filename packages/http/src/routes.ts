@@ -1,5 +1,15 @@
 import { type Context, Hono } from 'hono'
-import { type App, hasCode, KeyFormat, keyInsideWindow, type Logger, MillraceError, messageOf, preview, type View } from '#core'
+import {
+  type App,
+  hasCode,
+  KeyFormat,
+  keyInsideWindow,
+  type Logger,
+  MillraceError,
+  messageOf,
+  preview,
+  type View,
+} from '#core'
 import { toJson } from './json.ts'
 import { Refusal } from './refusal.ts'
 import { windowPage } from './window-page.ts'

@@ -11,12 +11,17 @@ interface WindowPage {
 }
 
 /** One key's windows, in the order of their starts. */
-export async function windowPage(view: View<unknown, unknown>, key: unknown, query: URLSearchParams): Promise<WindowPage> {
+export async function windowPage(
+  view: View<unknown, unknown>,
+  key: unknown,
+  query: URLSearchParams,
+): Promise<WindowPage> {
   const { limit, ...starts } = readQuery(query)
   const windows: WindowPage['windows'] = []
   for await (const entry of view.range(windowsOf(key, starts))) {
     const { start, end } = entry.key as WindowKey<unknown>
-    if (windows.length === limit) return { windows, next: new Date(start) }
+    // Windows share a start only after their size has changed, but a page that parted them would come again for ever.
+    if (windows.length >= limit && start !== windows.at(-1)?.start.getTime()) return { windows, next: new Date(start) }
     windows.push({ start: new Date(start), end: new Date(end), value: entry.value })
   }
   return { windows, next: null }

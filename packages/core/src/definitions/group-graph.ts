@@ -79,7 +79,8 @@ export function buildGraph(
   const partitioner = options.partitioner ?? model?.partitioner ?? 'murmur2'
   const byKey = [options.joins, options.timers, options.windows, options.streamJoins]
   if (key.nullable && (options.table || options.loop || byKey.some((given) => Object.keys(given ?? {}).length > 0))) {
-    const problem = 'a table, loop, join, timer or window needs a key on every record. Re-key the input in another group.'
+    const problem =
+      'a table, loop, join, timer or window needs a key on every record. Re-key the input in another group.'
     throw invalidGroup(name, problem)
   }
   const windows = planWindows(name, options, { key, partitioner })
@@ -160,12 +161,17 @@ function checkEdges(graph: GroupGraph): void {
   const written = [table, ...kept, ...outputs.filter(isTable), ...graph.windows.map((window) => window.history)]
   const circular = written.find((topic) => among(streams, topic))
   if (circular) {
-    throw invalidGroup(name, `it reads and writes ${circular.name}, so it would feed itself for ever. Use ctx.loopback().`)
+    throw invalidGroup(
+      name,
+      `it reads and writes ${circular.name}, so it would feed itself for ever. Use ctx.loopback().`,
+    )
   }
   const own = kept.find((topic) => among([...outputs, ...joins], topic))
   if (own) throw invalidGroup(name, `${own.name} holds its own state, so it cannot be among its outputs or joins.`)
   for (const { name: join, left, right } of graph.streamJoins) {
-    const twin = [left, right].find(({ stream }) => streams.some((read) => read.name === stream.name && read.value !== stream.value))
+    const twin = [left, right].find(({ stream }) =>
+      streams.some((read) => read.name === stream.name && read.value !== stream.value),
+    )
     if (twin) throw invalidGroup(name, `join ${join} gives ${twin.stream.name} a second codec. Share one definition.`)
   }
   if (among(streams, deadLetters)) {

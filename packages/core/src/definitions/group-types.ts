@@ -37,12 +37,17 @@ type UnknownInEach<Entries, Known> = {
   readonly [Name in keyof Entries]: Entries[Name] extends Codec<unknown> ? unknown : Unknown<Entries[Name], Known>
 }
 
+type KeyedAlike<Joins> = {
+  readonly [Name in keyof Joins]: { readonly right: Stream<unknown, KeyOf<Entry<Joins[Name], 'left'>>> }
+}
+
 /** Makes a misspelt option a compile error, also inside another. */
 export type OnlyKnown<O> = Unknown<O, GroupOptions> & {
   readonly time?: Unknown<Settled<Option<O, 'time'>, unknown>, TimeOptions>
   readonly timers?: UnknownInEach<Settled<Option<O, 'timers'>, unknown>, TimerDefinition>
   readonly windows?: UnknownInEach<Settled<Option<O, 'windows'>, unknown>, WindowOptions>
-  readonly streamJoins?: UnknownInEach<Settled<Option<O, 'streamJoins'>, unknown>, StreamJoinOptions>
+  readonly streamJoins?: UnknownInEach<Settled<Option<O, 'streamJoins'>, unknown>, StreamJoinOptions> &
+    KeyedAlike<Settled<Option<O, 'streamJoins'>, unknown>>
 }
 
 interface EdgesOf<O, K> extends Edges {

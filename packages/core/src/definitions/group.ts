@@ -25,7 +25,11 @@ export function group<
   Name extends string,
   const O extends GroupOptions = Record<never, never>,
   WindowValues = Record<never, never>,
->(name: Name, options?: O & NoInfer<OnlyKnown<O>> & MergesOf<WindowValues>): Group<Name, O, DeclaredKey<O>> {
+>(
+  name: Name,
+  // The last two type the parameters of functions among the options, which O cannot do while it is being inferred.
+  options?: O & NoInfer<OnlyKnown<O>> & MergesOf<WindowValues> & Pick<GroupOptions, 'wrap'>,
+): Group<Name, O, DeclaredKey<O>> {
   // Leaves room for the longest suffix, "-dead-letters".
   checkName('group', name, 236)
   const given: GroupOptions = options ?? {}
@@ -80,7 +84,10 @@ function defineGroup(
     (method: string, kind: keyof NamedHandlers, option: 'timers' | 'visitors' | 'windows' | 'streamJoins') =>
     (given: string, handler: PairHandler) => {
       if (Object.keys(options[option] ?? {}).includes(given)) return withNamed(method, kind, [given], handler)
-      throw invalidGroup(name, `.${method}() was given ${preview(given)}, which is not declared. Add it to "${option}".`)
+      throw invalidGroup(
+        name,
+        `.${method}() was given ${preview(given)}, which is not declared. Add it to "${option}".`,
+      )
     }
 
   return Object.freeze({

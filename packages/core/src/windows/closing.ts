@@ -1,5 +1,5 @@
-import type { PairHandler } from '../definitions/group-graph.ts'
 import type { Context } from '../definitions/context.ts'
+import type { PairHandler } from '../definitions/group-graph.ts'
 import type { WindowSpan } from '../definitions/windows.ts'
 import type { Effects } from '../state/effects.ts'
 import type { TaskScope } from '../task/record-context.ts'
@@ -39,6 +39,7 @@ export class Closing {
         timestampOf: (tag) => Math.max(0, spanOf(tag).end - 1),
         // In the claim, so that a window closes even if its handler's failure is skipped.
         claim: (effects, tag, at) => this.#close(effects, spanOf(tag), at),
+        payloadOf: (effects, tag) => store.resultBytes(effects, windowId(effects.id, spanOf(tag))),
         fire: (ctx, effects, tag, at) => {
           const span = spanOf(tag)
           if (handler === undefined || at < this.closesAt(span)) return undefined

@@ -1,5 +1,4 @@
-const isThenable = (value: unknown): value is PromiseLike<unknown> =>
-  typeof (value as Partial<PromiseLike<unknown>> | null | undefined)?.then === 'function'
+import { isThenable } from '../task/wrap.ts'
 
 /** Calls `next` once `result` is there. Only a result that is a promise costs one. */
 export const after = (result: unknown, next: () => unknown): unknown =>

@@ -43,7 +43,10 @@ interface Keying {
 export function planWindows(group: string, { windows = {} }: WindowingOptions, keying: Keying): WindowPlan[] {
   return Object.entries(windows).map(([name, options]) => {
     const topic = (suffix: string) => `${group}-${name}-${suffix}`
-    const windowed = { key: windowKey(topic('windows'), keying.key), partitioner: windowPartitioner(keying.partitioner) }
+    const windowed = {
+      key: windowKey(topic('windows'), keying.key),
+      partitioner: windowPartitioner(keying.partitioner),
+    }
     const forEver = { 'retention.ms': -1, 'retention.bytes': -1 }
     return {
       name,
@@ -52,7 +55,9 @@ export function planWindows(group: string, { windows = {} }: WindowingOptions, k
       results: table(topic('windows'), options.value, windowed),
       pending: table(topic('pending'), options.value, windowed),
       sessions: options.gapMs === undefined ? undefined : table(topic('sessions'), sessionIndex, keying),
-      history: options.history ? stream(topic('history'), options.value, { ...windowed, settings: forEver }) : undefined,
+      history: options.history
+        ? stream(topic('history'), options.value, { ...windowed, settings: forEver })
+        : undefined,
     }
   })
 }
@@ -65,7 +70,10 @@ export function planJoins(group: string, { streamJoins = {} }: WindowingOptions,
       return {
         side,
         stream: options[side],
-        buffer: table(topic, bufferEntry(options[side]), { key: bufferKey(topic, keying.key), partitioner: byKeyInside(keying.partitioner, 1) }),
+        buffer: table(topic, bufferEntry(options[side]), {
+          key: bufferKey(topic, keying.key),
+          partitioner: byKeyInside(keying.partitioner, 1),
+        }),
         reachMs,
         reportsUnmatched: type === 'outer' || type === side,
       }

@@ -37,6 +37,10 @@ export class StreamJoin {
       kind: 'window',
       label: plan.name,
       timestampOf: (tag) => parseTag(tag).timestamp,
+      payloadOf: (effects, tag) => {
+        const { side, number } = parseTag(tag)
+        return this.#buffers[side].get(effects, number).value
+      },
       fire: (ctx, effects, tag) => {
         const { side, number } = parseTag(tag)
         const buffer = this.#buffers[side]

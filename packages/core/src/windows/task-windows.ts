@@ -1,4 +1,4 @@
-import { type AnyHandler, type GroupGraph, invalidGroup, type PairHandler } from '../definitions/group-graph.ts'
+import type { AnyHandler, GroupGraph, PairHandler } from '../definitions/group-graph.ts'
 import type { AnyTopic } from '../definitions/topic.ts'
 import type { Lateness } from '../definitions/windows.ts'
 import { MillraceError } from '../errors.ts'
@@ -13,7 +13,7 @@ import { FixedWindows } from './fixed-windows.ts'
 import { after, inTurn } from './in-turn.ts'
 import { Sessions } from './sessions.ts'
 import { StreamJoin } from './stream-join.ts'
-import { aTime } from './window-key.ts'
+import { aKeyTime } from './window-key.ts'
 import { WindowStore } from './window-store.ts'
 import type { Update, Windows } from './windows.ts'
 
@@ -64,7 +64,8 @@ export class TaskWindows {
 
   read(ctx: RecordContext, effects: Effects, name: string, at: unknown = ctx.timestamp): unknown {
     const windows = this.#named('window', name)
-    if (!aTime.test(at)) throw this.#invalid(`the time for ctx.window() must be ${aTime.expected}, not ${preview(at)}`)
+    if (!aKeyTime.test(at))
+      throw this.#invalid(`the time for ctx.window() must be ${aKeyTime.expected}, not ${preview(at)}`)
     return windows.read(effects, { timestamp: Number(at), streamTime: ctx.streamTime })
   }
 
@@ -79,7 +80,11 @@ export class TaskWindows {
     return [...(this.#lateness.get(effects) ?? [])]
   }
 
-  #noteLate({ topic, partition, offset, timestamp, streamTime }: RecordContext, effects: Effects, late: Lateness): void {
+  #noteLate(
+    { topic, partition, offset, timestamp, streamTime }: RecordContext,
+    effects: Effects,
+    late: Lateness,
+  ): void {
     const known = this.#lateness.get(effects) ?? []
     if (known.some(({ name }) => name === late.name)) return
     this.#lateness.set(effects, [...known, late])
@@ -116,8 +121,6 @@ export function withWindows(graph: GroupGraph, input: AnyTopic, handler: AnyHand
   const sides = graph.streamJoins.flatMap(({ name, left, right }) =>
     [left, right].filter(({ stream }) => stream.name === input.name).map(({ side }) => ({ name, side })),
   )
-  const unhandled = sides.find(({ name }) => !graph.joinHandlers.has(name))?.name
-  if (unhandled) throw invalidGroup(graph.name, `join ${unhandled} has no handler. Add .onJoin('${unhandled}', ...).`)
   if (sides.length === 0 && onLate === undefined) return handler
 
   return (given, value) => {
@@ -126,7 +129,8 @@ export function withWindows(graph: GroupGraph, input: AnyTopic, handler: AnyHand
     const windows = RecordContext.scopeOf(ctx).windows as TaskWindows
     // A run that has timed out or been given up goes no further.
     const join = () => inTurn(sides, ({ name, side }) => effects.live && windows.join(ctx, effects, name, side))
-    const reportLate = () => onLate && inTurn(windows.latenessOf(effects), (late) => effects.live && onLate(given, value, late))
+    const reportLate = () =>
+      onLate && inTurn(windows.latenessOf(effects), (late) => effects.live && onLate(given, value, late))
     return after(after(handler(given, value), join), reportLate)
   }
 }

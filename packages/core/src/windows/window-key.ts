@@ -51,13 +51,13 @@ export function parseTime(text: string): number {
   if (/^-?\d{1,15}$/.test(text)) return Number(text)
   const day = ISO_TIME.exec(text)?.[1]
   // Date.parse takes 30 February for a day in March.
-  if (day !== undefined && aTime.test(Date.parse(text)) && new Date(day).toISOString().startsWith(day)) {
+  if (day !== undefined && aKeyTime.test(Date.parse(text)) && new Date(day).toISOString().startsWith(day)) {
     return Date.parse(text)
   }
   throw new TypeError(`${preview(text)} is not a time such as 2001-01-31, 2001-01-31T08:00Z or epoch milliseconds`)
 }
 
-export const aTime = rule('a Date or whole epoch milliseconds', (value) => {
+export const aKeyTime = rule('a Date or whole epoch milliseconds', (value) => {
   const time = value instanceof Date ? value.getTime() : value
   return Number.isInteger(time) && (time as number) >= LOWEST_NUMBER && (time as number) <= HIGHEST_NUMBER
 })
@@ -67,7 +67,7 @@ export function windowsOf<K>(
   key: K,
   starts: { readonly from?: number | Date | undefined; readonly to?: number | Date | undefined } = {},
 ): { readonly from: WindowKey<K>; readonly to: WindowKey<K> } {
-  checkOptions('windowsOf', starts, { from: aTime, to: aTime })
+  checkOptions('windowsOf', starts, { from: aKeyTime, to: aKeyTime })
   const { from = LOWEST_NUMBER, to = HIGHEST_NUMBER } = starts
   return { from: { key, start: Number(from), end: LOWEST_NUMBER }, to: { key, start: Number(to), end: LOWEST_NUMBER } }
 }

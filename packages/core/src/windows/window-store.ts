@@ -22,6 +22,11 @@ export class WindowStore {
     return readValue(effects, effects.read(this.#pending, id) === undefined ? this.#results : this.#pending, id)
   }
 
+  resultBytes(effects: Effects, id: string): Buffer | null {
+    const packed = effects.read(this.#results, id)
+    return packed === undefined ? null : Buffer.from(this.#results.format.values.unpack(packed))
+  }
+
   /** Throws all that `set` could, so that a record changes all of its windows or none. */
   pack(id: string, value: unknown): string {
     const packed = pack(this.#written, value)
