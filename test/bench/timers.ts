@@ -1,14 +1,18 @@
 // Whether pending timers slow a group's handlers or sit in memory, and how they fire when all fall due at once.
+import { randomUUID } from 'node:crypto'
 import { mkdtempSync, rmSync } from 'node:fs'
 import { loadavg, tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { parseArgs } from 'node:util'
 import { codec, createApp, group, stream } from 'millrace'
+import { startCluster } from '../support/kafka/cluster.ts'
 
 const MIB = 2 ** 20
 const HOT_KEYS = 1000
 const ROUNDS = 5
-const FAR_AHEAD_MS = 3_600_000
+const HOUR_MS = 3_600_000
+/** Event time starts here, so that no record is too old or too new for the broker. */
+const START = Date.now() - 24 * HOUR_MS
 const SLOWEST_RATIO = 0.8
 /** A timer that stays in memory takes over 100 bytes. */
 const MOST_KEPT_BYTES = (timers: number) => 4 * MIB + 4 * timers
@@ -20,17 +24,27 @@ const collect = globalThis.gc
 if (collect === undefined) throw new Error('Run it with npm run bench:timers, which gives node --expose-gc.')
 
 type Command = 'count' | 'move' | 'set'
-const commands = stream('commands', codec.json<Command>())
 const eventTimer = { codec: codec.string, clock: 'event' } as const
 
-async function open(dataDir: string) {
+// On Kafka, since the embedded log's compaction would be counted in the heap.
+const cluster = process.env.KAFKA_BROKERS ? undefined : await startCluster()
+const brokers = cluster?.addresses ?? String(process.env.KAFKA_BROKERS).split(',')
+const root = mkdtempSync(join(tmpdir(), 'millrace-bench-'))
+const suffix = randomUUID()
+
+async function open(name: string) {
+  const commands = stream(`${name}-commands-${suffix}`, codec.json<Command>())
   const fired = { count: 0, inOrder: true, last: 0, sum: 0 }
-  const definition = group('bench', { table: codec.json<number>(), timers: { pending: eventTimer, hot: eventTimer } })
+  const definition = group(`${name}-${suffix}`, {
+    table: codec.json<number>(),
+    timers: { pending: eventTimer, hot: eventTimer },
+  })
     .on(commands, (ctx, command) => {
       // The times are shuffled, so that the order of firing is not that of setting.
-      if (command === 'set') return ctx.setTimer('pending', FAR_AHEAD_MS + ((Number(ctx.key) * 7919) % 60_000), ctx.key)
+      if (command === 'set')
+        return ctx.setTimer('pending', START + HOUR_MS + ((Number(ctx.key) * 7919) % 60_000), ctx.key)
       ctx.setValue((ctx.value() ?? 0) + 1)
-      if (command === 'move') ctx.setTimer('hot', 10 * FAR_AHEAD_MS + ctx.offset, ctx.key)
+      if (command === 'move') ctx.setTimer('hot', START + 10 * HOUR_MS + ctx.offset, ctx.key)
     })
     .onTimer('hot', () => {})
     .onTimer('pending', (ctx, key) => {
@@ -39,13 +53,13 @@ async function open(dataDir: string) {
       fired.sum += Number(key)
       fired.count++
     })
-  const app = createApp({ dataDir, partitions: 1, logger: 'warn' })
+  const app = createApp({ kafka: { brokers }, dataDir: join(root, name), partitions: 1, logger: 'warn' })
   const emitter = app.emitter(commands)
   app.processor(definition)
   await app.start()
 
   /** Gives the records per second, from the first emit to the last commit. */
-  async function send(count: number, command: Command, keys = count, timestamp = 0): Promise<number> {
+  async function send(count: number, command: Command, keys = count, timestamp = START): Promise<number> {
     const startedAt = performance.now()
     for (let index = 0; index < count; index++) {
       if (index % 1000 === 0) await emitter.ready()
@@ -71,10 +85,9 @@ function check(passed: boolean, line: string): void {
 const mib = (bytes: number) => `${(bytes / MIB).toFixed(1)} MiB`
 const median = (numbers: number[]) => numbers.sort((a, b) => a - b)[numbers.length >> 1]
 
-const root = mkdtempSync(join(tmpdir(), 'millrace-bench-'))
 try {
-  const empty = await open(join(root, 'empty'))
-  let full = await open(join(root, 'full'))
+  const empty = await open('empty')
+  let full = await open('full')
 
   /** The two apps take turns, so that a change in the machine's load falls on both. */
   async function compare(when: string): Promise<void> {
@@ -100,14 +113,14 @@ try {
   await full.app.stop()
   rmSync(join(root, 'full', 'stores'), { recursive: true })
   const restoringAt = performance.now()
-  full = await open(join(root, 'full'))
+  full = await open('full')
   console.log(`       Restored them into an empty store in ${((performance.now() - restoringAt) / 1000).toFixed(1)} s`)
 
   const resting = heap()
   let peak = resting
   const sampler = setInterval(() => (peak = Math.max(peak, heap())), 1000)
   const firingAt = performance.now()
-  await full.send(1, 'count', 1, 2 * FAR_AHEAD_MS)
+  await full.send(1, 'count', 1, START + 2 * HOUR_MS)
   const seconds = (performance.now() - firingAt) / 1000
   clearInterval(sampler)
   const { count, inOrder, sum } = full.fired
@@ -122,5 +135,6 @@ try {
   await Promise.all([empty.app.stop(), full.app.stop()])
   console.log(`       Load average ${loadavg()[0].toFixed(1)}`)
 } finally {
+  await cluster?.close()
   rmSync(root, { recursive: true, force: true })
 }
