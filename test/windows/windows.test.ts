@@ -167,15 +167,19 @@ test('emit, graceMs and retentionMs can change while windows are open', async ()
   ])
 })
 
-test('a window can be taken out of a group while it is open', async () => {
+test('windows can be taken out of a group once they have closed, and are not lost before', async () => {
+  const without = group('g', { windows: { v: { value: json, sizeMs: 10 } } }).on(input, () => {})
   const tester = await testerOf(counter({ sizeMs: 10 }))
   await sendAt(tester, input, 'a', 1)
-  const renamed = group('g', { windows: { v: { value: json, sizeMs: 10 } } }).on(input, (ctx) =>
-    ctx.updateWindow('v', () => 1),
-  )
-  await tester.restart({ groups: renamed })
-  await sendAt(tester, input, 'a', 50)
-  expect(rowsOf(await tester.entries(renamed.windows.v))).toEqual([['a', 50, 60, 1]])
+  await tester.restart({ groups: without })
+  await expect(sendAt(tester, input, 'a', 50)).rejects.toThrow('Declare it again')
+
+  const unused = group('g', { windows: { w: { value: json, sizeMs: 10 }, v: { value: json, sizeMs: 10 } }, outputs: [out] })
+  await tester.restart({ groups: unused.on(input, () => {}).onWindowClose('w', (ctx, n) => ctx.emit(out, ctx.key, n)) })
+  await tester.drain()
+  expect(await valuesOf(tester, out)).toEqual([1])
+  await tester.restart({ groups: without })
+  await sendAt(tester, input, 'a', 100)
 })
 
 test('another group with state can take the results as its input', async () => {

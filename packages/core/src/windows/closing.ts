@@ -66,8 +66,12 @@ export class Closing {
   }
 
   #close(effects: Effects, span: WindowSpan, at: number): void {
-    // The grace period has been raised since the timer was set.
-    if (at < this.closesAt(span)) return this.schedule(effects, span)
+    // The grace period may have been raised since the timer was set.
+    if (at < this.closesAt(span)) this.schedule(effects, span)
+    else this.#publish(effects, span)
+  }
+
+  #publish(effects: Effects, span: WindowSpan): void {
     const id = windowId(effects.id, span)
     this.#store.publish(effects, id)
     this.#scheduleExpiry(effects, span)
