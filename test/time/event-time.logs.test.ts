@@ -2,7 +2,7 @@ import { deferred, ManualClock } from '@millrace/core'
 import { codec, group, stream, table } from 'millrace'
 import { expect, test } from 'vitest'
 import { until } from '../support/until.ts'
-import { beforeFetches, describeOnLog, intercept, World } from '../support/world.ts'
+import { aroundCommits, beforeFetches, describeOnLog, intercept, World } from '../support/world.ts'
 import { countsOf, fill, timedStream, valuesOf } from './support.ts'
 
 const HOUR = 3_600_000
@@ -173,6 +173,36 @@ describeOnLog('the inputs of a task', () => {
     await (await started(world.app(), definition)).drain()
     expect(seen).toEqual(expected)
   })
+})
+
+describeOnLog('timers that one record passes', () => {
+  test.each([undefined, 4])(
+    'run before it in order of time, over many commits, at concurrency %s',
+    async (concurrency) => {
+      const world = new World()
+      const input = timedStream(world, 'in')
+      const output = stream(world.name('out'), codec.json(), { partitions: 1, settings: { 'retention.ms': -1 } })
+      const alarms = Array.from({ length: 200 }, (_, index) => 300 - index)
+      await fill(world, input, [...alarms.map((alarm) => [`k${alarm}`, { at: 1, alarm }]), ...stamped(1000)])
+      const definition = group(world.name('g'), {
+        outputs: [output],
+        timers: { alarm: { clock: 'event' } },
+        concurrency,
+      })
+        .on(input, (ctx, { alarm }) => (alarm ? ctx.setTimer('alarm', alarm) : ctx.emit(output, '', ctx.streamTime)))
+        .onTimer('alarm', (ctx) => ctx.emit(output, 'x'.repeat(1000), ctx.streamTime))
+      const sizes = []
+      const log = aroundCommits((commit, { batches }) => {
+        sizes.push(batches.reduce((sum, { topic, count }) => sum + (topic === output.name ? count : 0), 0))
+        return commit()
+      })
+      const app = await started(world.interceptedApp({ log, pendingBytes: 20_000 }), definition)
+      await app.drain()
+      await app.stop()
+      expect(await valuesOf(world, output)).toEqual([...alarms.toReversed(), 1000])
+      expect(Math.max(...sizes)).toBeLessThanOrEqual(21)
+    },
+  )
 })
 
 describeOnLog('the idle timeout', () => {

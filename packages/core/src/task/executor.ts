@@ -34,6 +34,7 @@ export class Executor implements PermitHolder {
   /** Granted while the task waited, and not yet used. */
   #sparePermits = 0
   #failed = false
+  readonly #abandoned = new AbortController()
 
   constructor(task: TaskOptions, reader: RecordReader, host: ExecutorHost) {
     const { overlap, limit } = task.permits
@@ -76,12 +77,14 @@ export class Executor implements PermitHolder {
 
   /** Takes up the next run. A serial task's synchronous handler is run and applied here and now. */
   add(run: Run, byEventTime: boolean): void {
-    if (this.#overlap) return void this.#flights.append(run, byEventTime)
-    const outcome = handle(this.#task, run, undefined)
-    if (outcome instanceof Effects) return this.#apply(run, outcome)
-    const flight = this.#flights.append(run, byEventTime)
-    this.#flights.begin(flight)
-    this.#await(flight, outcome, undefined)
+    const outcome = this.#overlap ? undefined : handle(this.#task, run, undefined)
+    if (outcome === undefined) this.#flights.append(run, byEventTime)
+    else if (outcome instanceof Effects) this.#apply(run, outcome)
+    else {
+      const flight = this.#flights.append(run, byEventTime)
+      this.#flights.begin(flight)
+      this.#await(flight, outcome, undefined)
+    }
   }
 
   /** Whether runs have been taken up that an event-time job which is due then must go before. */
@@ -132,7 +135,7 @@ export class Executor implements PermitHolder {
   /** Called when the task has nothing to start. */
   returnPermits(): void {
     if (!this.#overlap) return
-    this.#task.permits.stopWaiting(this)
+    this.#task.permits.rest(this)
     for (; this.#sparePermits > 0; this.#sparePermits--) this.#task.permits.release(this)
   }
 
@@ -145,6 +148,7 @@ export class Executor implements PermitHolder {
     this.#sparePermits = 0
     this.#task.permits.leave(this)
     const reason = new MillraceError('COMMIT_INTERRUPTED', 'The partition was given up while the handler ran.')
+    this.#abandoned.abort(reason)
     for (const { state, run } of this.#flights) if (state === 'running') run.abort(reason)
   }
 
@@ -169,6 +173,7 @@ export class Executor implements PermitHolder {
     let outcome: Outcome = first
     while (outcome instanceof Failure) {
       signal.throwIfAborted()
+      this.#abandoned.signal.throwIfAborted()
       let retries = 0
       if (outcome.stage === 'state' && outcome.code === 'NOT_READY') await this.#host.catchUpTables()
       else {
@@ -182,6 +187,7 @@ export class Executor implements PermitHolder {
         await pauseFor(runtime.clock, pauseMs, signal)
         retries = 1
       }
+      this.#abandoned.signal.throwIfAborted()
       flight.run = this.#reader.again(flight.run)
       flight.run.attempt += retries
       outcome = await handle(this.#task, flight.run, earlier)

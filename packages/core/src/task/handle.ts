@@ -67,15 +67,16 @@ function call({ job, input, value }: Run, ctx: RecordContext, effects: Effects):
 }
 
 function settle(task: TaskOptions, run: Run, result: PromiseLike<unknown>, effects: Effects): Promise<Outcome> {
+  const byUser = run.job?.internal !== true
   const settled = Promise.resolve(result).then(
     () => {
-      if (effects.live && effects.fault === undefined) task.counts.processed++
+      if (byUser && effects.live && effects.fault === undefined) task.counts.processed++
       return returned(effects)
     },
     (cause) => threw(effects, cause),
   )
   const { timeoutMs } = task.options
-  if (timeoutMs === undefined) return settled
+  if (timeoutMs === undefined || !byUser) return settled
   return new Promise((resolve) => {
     const cancel = task.runtime.clock.timeout(timeoutMs, () => {
       const problem = `the handler took longer than timeoutMs (${timeoutMs} ms)`

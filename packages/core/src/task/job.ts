@@ -19,7 +19,7 @@ export interface Job {
   readonly timestamp?: number | undefined
   /** Tells it from other jobs of this kind, name and key, and is the same after a restart. Part of `ctx.id`. */
   readonly token: string
-  /** Housekeeping without a user's handler: it is neither wrapped nor counted. */
+  /** Housekeeping without a user's handler: it is not wrapped, counted or timed out. */
   readonly internal?: boolean
   /**
    * Called with fresh effects before each run, and once more for the effects of a skip or a dead letter. An earlier run
