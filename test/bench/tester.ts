@@ -15,6 +15,7 @@ const sums = group('sums', { table: codec.json<number>(), outputs: [totals] }).o
 })
 
 const times: number[] = []
+const cpuBefore = process.cpuUsage()
 while (times.length < TESTS) {
   const start = performance.now()
   const tester = await createTester(sums)
@@ -23,9 +24,11 @@ while (times.length < TESTS) {
   assert.equal((await tester.read(totals)).length, RECORDS)
   times.push(performance.now() - start)
 }
+const { user, system } = process.cpuUsage(cpuBefore)
 const [first = 0] = times
 times.sort((a, b) => a - b)
 const quantile = (share: number) => times[Math.floor(share * (TESTS - 1))]?.toFixed(1)
 console.log(
   `${TESTS} tests: the first ${first.toFixed(1)} ms, median ${quantile(0.5)} ms, 99th percentile ${quantile(0.99)} ms`,
 )
+console.log(`Processor time: ${((user + system) / 1000 / TESTS).toFixed(1)} ms a test`)
