@@ -144,11 +144,28 @@ describeOnLog('a table with a version', () => {
     await expect(contents(view)).rejects.toMatchObject(fault)
     await app.stop()
 
+    const hooked = table(name, codec.json(), { ...options, store: 'memory', onUpdate: () => {} })
+    const lookingUp = group(world.name('hooked'), { lookups: [unfit] }).on(deposits, () => {})
+    const sharing = world.app()
+    sharing.view(hooked)
+    expect(await failureOf(sharing, lookingUp)).toMatchObject(fault)
+
     const listening = world.app()
     listening.view(unfit).subscribe(() => {})
     expect(await failureOf(listening, secondBank)).toMatchObject(fault)
     await (await drained(world.app(), secondBank)).stop()
     expect(await viewed(world, secondBank.table)).toEqual({ a: { cents: 300 } })
+  })
+
+  test('a handler that reads newer state from a view is not skipped', async () => {
+    const world = new World()
+    const { first, second, deposits } = shapes(world)
+    await fill(world, second, [['a', { cents: 1 }]])
+    await fill(world, deposits, [['a', 1]])
+    const app = world.app()
+    const view = app.view(first)
+    const reader = group(world.name('reader'), { onError: 'skip' }).on(deposits, (ctx) => view.get(ctx.key))
+    expect(await failureOf(app, reader)).toMatchObject({ code: 'STATE_TOO_NEW' })
   })
 
   test('gives migrate what a validator would refuse or drop, and validates what it returns', async () => {

@@ -1,5 +1,6 @@
+import { codec, group, table } from 'millrace'
 import { expect, test } from 'vitest'
-import { allAt, running } from '../engine/counter.ts'
+import { allAt, ones, running } from '../engine/counter.ts'
 import { until } from '../support/until.ts'
 import { describeOnLog, World } from '../support/world.ts'
 import { visited } from './visitors.ts'
@@ -29,5 +30,26 @@ describeOnLog('a visit on several instances', () => {
     const keys = (await world.read(receipts.name)).map(({ key }) => key)
     expect([keys.length, new Set(keys).size]).toEqual([KEYS, KEYS])
     expect(await third.drained()).toEqual(allAt(KEYS, { records: 1, marks: ['x'] }))
+  })
+})
+
+describeOnLog('a group on several instances', () => {
+  test('gains its first visitor in a rolling upgrade, with its table in memory', async () => {
+    const world = new World()
+    const held = table(world.name('held'), codec.json(), { store: 'memory' })
+    const { start, definition, input } = visited(world, { table: held })
+    const old = world.instance('old')
+    const emitter = old.emitter(input)
+    old.processor(group(definition.name, { table: held }).on(input, (ctx) => ctx.setValue({ records: 1, marks: [] })))
+    await old.start()
+    await Promise.all(ones(40).map(([key]) => emitter.emit(key, 1)))
+    await old.drain()
+    const upgraded = await start(world.instance('upgraded'))
+    await until('a partition each', () => running(old).length === 1 && running(upgraded.app).length === 1)
+    const { done } = await upgraded.visit('x')
+    await old.stop()
+    await old.done
+    expect((await done).keys).toBe(40)
+    expect(await upgraded.drained()).toEqual(allAt(40, { records: 1, marks: ['x'] }))
   })
 })

@@ -14,9 +14,10 @@ export const isVersionFault = (error: unknown): error is MillraceError =>
 
 export const hasVersions = (topic: AnyTopic): boolean => topic.kind === 'table' && topic.version > FIRST_VERSION
 
-/** Of several definitions of one table, the one that can read the most. */
+/** Of several definitions of one table, the one that can read the most, and then one that listens for updates. */
 export function newestOf(definitions: readonly AnyTable[]): AnyTable {
-  return definitions.reduce((newest, definition) => (definition.version > newest.version ? definition : newest))
+  const rank = ({ version, onUpdate }: AnyTable) => version * 2 + (onUpdate ? 1 : 0)
+  return definitions.reduce((best, definition) => (rank(definition) > rank(best) ? definition : best))
 }
 
 /** The text shortcuts of `codec.json(validator)`. */
