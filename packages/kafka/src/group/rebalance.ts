@@ -7,11 +7,12 @@ import {
   encodeAssignment,
   encodeSubscription,
 } from '../protocol/consumer-protocol.ts'
+import { OTHER_CONSUMER } from '../protocol/error-codes.ts'
 import { JoinGroup, SyncGroup } from '../protocol/group-apis.ts'
 import type { ValueOf } from '../protocol/wire.ts'
 import type { MemberIdentity } from './lease.ts'
 
-/** Other kinds of consumer do not offer it, so the coordinator keeps them out of the group. */
+/** Other kinds of consumer do not offer it, so the coordinator of a classic group keeps them and us apart. */
 const PROTOCOL = 'millrace'
 /** A static member that misses a rebalance keeps its place, so a silent one must be expelled before it ends. */
 const REBALANCE_MARGIN_MS = 5000
@@ -36,7 +37,7 @@ export class Rebalance {
    * The coordinator starts a rebalance unless the subscription is, byte for byte, the one that it has. A resent join is
    * the same, and learns the generation that it joined. A new one differs, because it names a later generation.
    */
-  join(memberId: string, claim: Claim, signal: AbortSignal): Promise<Joined> {
+  async join(memberId: string, claim: Claim, signal: AbortSignal): Promise<Joined> {
     const { group, instanceId, sessionTimeoutMs } = this.#request
     const request = {
       group,
@@ -47,7 +48,11 @@ export class Rebalance {
       protocolType: 'consumer',
       protocols: [{ name: PROTOCOL, subscription: encodeSubscription(claim) }],
     }
-    return this.#coordinator.call(JoinGroup, request, signal, this.#options)
+    const joined = await this.#coordinator.call(JoinGroup, request, signal, this.#options)
+    if (joined.leaderId !== '') return joined
+    // Such a group admits any classic member, whatever it offers. It has no leader, because the broker assigns.
+    const message = `Group ${group} has members with group.protocol=consumer. ${OTHER_CONSUMER}`
+    throw new MillraceError('BROKER_REFUSED', message, { group })
   }
 
   /** `undefined` when the coordinator holds no assignment for this member, which only another rebalance mends. */

@@ -17,6 +17,8 @@ type Row = readonly [name: string, answer: Answer, advice?: string, error?: Erro
 const TOO_LARGE = "Send less, or raise the topic's max.message.bytes."
 const SEE_LOG = "See the broker's log."
 const UPGRADE = 'Millrace needs Apache Kafka 3.1 or later.'
+export const OTHER_CONSUMER =
+  'Another kind of consumer, such as Goka or Kafka Streams, is in this group. To take the group over, stop all of its members first; one that crashed stays until its session times out. Otherwise choose another name.'
 
 /** Every code that the requests we send can return. Any other stops. docs/kafka.md lists them. */
 // biome-ignore format: one row a line
@@ -43,7 +45,7 @@ export const ERROR_CODES = {
   20: ['NOT_ENOUGH_REPLICAS_AFTER_APPEND', 'retry'],
   21: ['INVALID_REQUIRED_ACKS', 'stop', 'The broker must accept acks=all.'],
   22: ['ILLEGAL_GENERATION', 'rejoin'],
-  23: ['INCONSISTENT_GROUP_PROTOCOL', 'stop', 'Another kind of consumer uses this group. Stop it, or choose another name.'],
+  23: ['INCONSISTENT_GROUP_PROTOCOL', 'stop', OTHER_CONSUMER],
   24: ['INVALID_GROUP_ID', 'stop', 'Choose another name for the group.'],
   25: ['UNKNOWN_MEMBER_ID', 'rejoin'],
   26: ['INVALID_SESSION_TIMEOUT', 'stop', "Keep the session timeout between the broker's group.min.session.timeout.ms and group.max.session.timeout.ms."],
