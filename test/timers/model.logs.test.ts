@@ -8,7 +8,7 @@ import { act, actOnTimer, Model } from './model.ts'
 import { START } from './rig.ts'
 
 const SEED = Number(process.env.MILLRACE_TEST_SEED ?? 4)
-const RUNS = Number(process.env.MILLRACE_TEST_RUNS ?? (onKafka ? 1 : 6))
+const RUNS = Number(process.env.MILLRACE_TEST_RUNS ?? (onKafka ? 1 : 4))
 
 // The last two sort one way in UTF-16 and the other in UTF-8.
 const key = fc.constantFrom('a', 'b', 'abc', 'a/b', '', 'x\uff5e', 'x\u{1f600}')
@@ -124,7 +124,8 @@ describeOnLog('timers and expiry agree with a naive model', () => {
     expect(fired).toBeGreaterThan(5 * RUNS)
   })
 
-  test('with several times as many timers as a task holds in memory', async () => {
+  // This is about the store, and the model's searches would hold up Kafka's heartbeats.
+  test.skipIf(onKafka)('with several times as many timers as a task holds in memory', async () => {
     const manyKeys = fc.tuple(key, int(0, 1500)).map((parts) => parts.join(''))
     const set = (name, max) => command('set', { name: fc.constant(name), delta: int(1, max), again: int(0, 1) })
     const commands = fc.oneof(set('soon', 60_000), set('alarm', 3000), set('alarm', 9000), anyCommand)

@@ -1,6 +1,7 @@
 import type { TimerClock } from '../definitions/timers.ts'
+import type { Effects } from '../state/effects.ts'
 import type { Job } from '../task/job.ts'
-import type { Effects, RecordContext } from '../task/record-context.ts'
+import type { RecordContext } from '../task/record-context.ts'
 
 /** Timers that Millrace sets for its own ends. A `tag` tells apart those of one name and key. */
 export interface InternalTimer {
