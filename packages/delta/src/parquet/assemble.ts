@@ -96,7 +96,7 @@ export class Assembler {
     }
     if (node.tree.element.logical_type?.type === 'NULL') return this.#presence(node, readNull)
     if (typeof type === 'string') {
-      return this.#leaf(node, converterOf(node.tree.element, type) ?? mismatch(node, type))
+      return this.#leaf(node, converterOf(node.tree.element, type) ?? mismatch(node, type), type === 'string')
     }
     if (node.tree.children.length === 0) return mismatch(node, type)
     const from = this.cursors.length
@@ -148,9 +148,9 @@ export class Assembler {
     }
   }
 
-  #leaf(node: Node, convert: Convert): Read {
+  #leaf(node: Node, convert: Convert, readsText = false): Read {
     const { definition } = node
-    const cursor = new ColumnCursor(node.path, definition, convert)
+    const cursor = new ColumnCursor(node.path, definition, convert, readsText)
     this.cursors.push(cursor)
     return () => {
       if (cursor.definition === definition) return cursor.take()

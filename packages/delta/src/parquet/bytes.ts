@@ -1,3 +1,6 @@
+/** Up to this length, a loop copies ASCII faster than a native call. */
+const SHORT_TEXT = 40
+
 /** A growing run of little-endian bytes. It starts small, because a writer may have thousands open. */
 export class Bytes {
   buffer = Buffer.allocUnsafe(64)
@@ -76,7 +79,17 @@ export class Bytes {
   /** UTF-8, after its length. */
   text(value: string): void {
     this.reserve(4 + value.length * 3)
-    const size = this.buffer.write(value, this.length + 4)
+    const { buffer } = this
+    const start = this.length + 4
+    let size = 0
+    if (value.length <= SHORT_TEXT) {
+      for (; size < value.length; size++) {
+        const unit = value.charCodeAt(size)
+        if (unit >= 0x80) break
+        buffer[start + size] = unit
+      }
+    }
+    if (size < value.length) size = buffer.write(value, start)
     this.int32(size)
     this.length += size
   }

@@ -3,6 +3,7 @@ import type { CompressionCodec, Compressors, SchemaTree } from 'hyparquet'
 import type { Stored } from '../values/stored.ts'
 import type { Convert } from './convert.ts'
 import { decompressPage, parquetHeader, readDataPage, readDataPageV2, readPlain } from './hyparquet.ts'
+import { TextPage } from './text-page.ts'
 
 type Decoder = Parameters<typeof readDataPage>[2]
 
@@ -21,6 +22,7 @@ export class ColumnCursor {
   readonly #convert: Convert
   /** The definition level of an entry that has a value. */
   readonly #present: number
+  readonly #readsText: boolean
   #decoder: Decoder | undefined
   #chunk: Uint8Array = EMPTY
   #reader = readerOf(EMPTY)
@@ -28,16 +30,18 @@ export class ColumnCursor {
   #definitions: ArrayLike<number> = EMPTY
   #repetitions: ArrayLike<number> = EMPTY
   #values: ArrayLike<unknown> = []
+  #texts: TextPage | undefined
   #indexed = false
   #entries = 0
   #entry = 0
   #value = 0
   #unread = 0
 
-  constructor(schemaPath: SchemaTree[], present: number, convert: Convert) {
+  constructor(schemaPath: SchemaTree[], present: number, convert: Convert, readsText: boolean) {
     this.schemaPath = schemaPath
     this.#present = present
     this.#convert = convert
+    this.#readsText = readsText
   }
 
   open(chunk: Uint8Array, entries: number, codec: CompressionCodec, compressors: Compressors): void {
@@ -53,8 +57,7 @@ export class ColumnCursor {
 
   /** Consumes an entry that has a value. */
   take(): Stored {
-    const raw = this.#values[this.#value++]
-    const value = this.#indexed ? this.#dictionary[raw as number] : raw === undefined ? raw : this.#convert(raw)
+    const value = this.#valueAt(this.#value++)
     if (value === undefined) throw new Error(`column "${this.#decoder?.element.name}" has fewer values than rows`)
     this.skip()
     return value
@@ -66,6 +69,7 @@ export class ColumnCursor {
       if (this.#entry > this.#entries) throw new Error(`column "${this.#decoder?.element.name}" ends too early`)
       this.#entry = this.#entries = 0
       this.#definitions = this.#repetitions = this.#values = EMPTY
+      this.#texts = undefined
       while (this.#entries === 0 && this.#unread > 0) this.#readPage(this.#decoder as Decoder)
     }
     this.definition = this.#definitions.length > 0 ? (this.#definitions[this.#entry] as number) : 0
@@ -78,6 +82,12 @@ export class ColumnCursor {
       if (this.definition === this.#present) this.#value++
       this.skip()
     } while (this.repetition > 0)
+  }
+
+  #valueAt(index: number): Stored | undefined {
+    if (this.#texts) return this.#texts.text(index)
+    const raw = this.#values[index]
+    return this.#indexed ? this.#dictionary[raw as number] : raw === undefined ? raw : this.#convert(raw)
   }
 
   #readPage(decoder: Decoder): void {
@@ -101,12 +111,14 @@ export class ColumnCursor {
     }
     const details = header.data_page_header ?? header.data_page_header_v2
     if (!details) return
-    const page = header.data_page_header
-      ? readDataPage(inflate(), header.data_page_header, decoder)
-      : readDataPageV2(body, header, decoder)
+    const first = header.data_page_header
+    const isPlainText = this.#readsText && decoder.type === 'BYTE_ARRAY' && first?.encoding === 'PLAIN'
+    this.#texts = isPlainText ? new TextPage(inflate(), details.num_values, this.schemaPath, this.#present) : undefined
+    const page =
+      this.#texts ?? (first ? readDataPage(inflate(), first, decoder) : readDataPageV2(body, header, decoder))
     this.#definitions = page.definitionLevels ?? EMPTY
     this.#repetitions = page.repetitionLevels
-    this.#values = page.dataPage
+    this.#values = page instanceof TextPage ? EMPTY : page.dataPage
     this.#indexed = details.encoding.endsWith('_DICTIONARY')
     this.#value = 0
     this.#entries = details.num_values

@@ -7,6 +7,7 @@ import { serializeTCompactProtocol } from 'hyparquet-writer/src/thrift.js'
 
 export { parquetHeader } from 'hyparquet/src/column.js'
 export { decompressPage, readDataPage, readDataPageV2 } from 'hyparquet/src/datapage.js'
+export { readRleBitPackedHybrid } from 'hyparquet/src/encoding.js'
 export { parquetMetadata, parquetSchema } from 'hyparquet/src/metadata.js'
 export { readPlain } from 'hyparquet/src/plain.js'
 
