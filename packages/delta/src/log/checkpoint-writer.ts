@@ -5,7 +5,7 @@ import { layoutOf } from '../parquet/layout.ts'
 import { field, fieldIndex, type StructField, type StructType, struct } from '../schema/types.ts'
 import { valueEncoder } from '../values/encode.ts'
 import type { StoredRow } from '../values/stored.ts'
-import type { Action } from './actions.ts'
+import type { Action, RemoveFile } from './actions.ts'
 import { readCheckpointFile } from './checkpoint-reader.ts'
 import { CHECKPOINT_V1, CHECKPOINT_V2 } from './checkpoint-schema.ts'
 import { readCheckpointHint } from './listing.ts'
@@ -14,12 +14,13 @@ import { keepsStatsAsStruct, properties } from './properties.ts'
 import { requireWritable, supports } from './protocol.ts'
 import type { Snapshot } from './snapshot.ts'
 import { structStatsOf } from './struct-stats.ts'
+import { groupTombstones } from './tombstone-groups.ts'
 
 const ROW_GROUP_BYTES = 32 * 2 ** 20
 /** A large checkpoint takes seconds, and the process has other work. */
 const ACTIONS_PER_TURN = 1000
 
-function* actionsOf(snapshot: Snapshot, v2: boolean): Generator<Action> {
+function* liveActionsOf(snapshot: Snapshot, v2: boolean): Generator<Action> {
   if (v2) yield { checkpointMetadata: { version: snapshot.version } }
   yield { protocol: snapshot.definition.protocol }
   yield { metaData: snapshot.definition.metadata }
@@ -27,7 +28,10 @@ function* actionsOf(snapshot: Snapshot, v2: boolean): Generator<Action> {
   for (const txn of snapshot.txns()) yield { txn }
   for (const domainMetadata of snapshot.domains()) yield { domainMetadata }
   for (const add of snapshot.files()) yield { add: { ...add, dataChange: false } }
-  for (const remove of snapshot.tombstones()) yield { remove: { ...remove, dataChange: false } }
+}
+
+function* removalsOf(tombstones: readonly RemoveFile[]): Generator<Action> {
+  for (const remove of tombstones) yield { remove: { ...remove, dataChange: false } }
 }
 
 /** Gives the number of actions. */
@@ -47,14 +51,23 @@ async function write(snapshot: Snapshot, signal?: AbortSignal): Promise<number> 
   const add = field('add', struct([...kept, ...(structStats?.fields ?? [])]))
   const file = new FileEncoder(layoutOf(struct(schema.fields.with(addIndex, add))))
   const parts: Buffer[] = []
-  for (const action of actionsOf(snapshot, v2)) {
-    const row = encode(action) as StoredRow
-    if (action.add && structStats) (row[addIndex] as StoredRow).push(...structStats.valuesOf(action.add))
-    file.add(row)
-    if (file.bufferedBytes >= ROW_GROUP_BYTES) parts.push(file.endRowGroup())
-    if (file.rows % ACTIONS_PER_TURN === 0) await nextTurn()
-    signal?.throwIfAborted()
+  const addAll = async (actions: Iterable<Action>, mayEndGroups: boolean) => {
+    for (const action of actions) {
+      const row = encode(action) as StoredRow
+      if (action.add && structStats) (row[addIndex] as StoredRow).push(...structStats.valuesOf(action.add))
+      file.add(row)
+      if (mayEndGroups && file.bufferedBytes >= ROW_GROUP_BYTES) parts.push(file.endRowGroup())
+      if (file.rows % ACTIONS_PER_TURN === 0) await nextTurn()
+      signal?.throwIfAborted()
+    }
   }
+  const { groups, rest } = await groupTombstones(snapshot.tombstones(), definition, async (tombstones) => {
+    await addAll(removalsOf(tombstones), false)
+    return file.detachRowGroup()
+  })
+  await addAll(liveActionsOf(snapshot, v2), true)
+  await addAll(removalsOf(rest), true)
+  for (const group of groups) parts.push(...file.attachRowGroup(group))
   await storage.put(checkpointPath(version), Buffer.concat([...parts, file.finish()]))
   return file.rows
 }

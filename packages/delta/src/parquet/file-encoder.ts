@@ -30,6 +30,12 @@ function chunkStatistics({ type }: Leaf, { nulls, min, max }: ColumnSummary): St
   return { ...counted, min_value: min as Whole | boolean, max_value: max as Whole | boolean }
 }
 
+/** A row group's pages, which may be put into any file of the same layout. */
+export interface EncodedGroup {
+  readonly rows: number
+  readonly chunks: readonly ColumnChunk[]
+}
+
 /** Encodes rows as one Parquet file, handed out a row group at a time. It does no I/O. */
 export class FileEncoder {
   /** One per leaf, over the row groups ended so far. */
@@ -68,6 +74,21 @@ export class FileEncoder {
     return Buffer.concat(this.#endRowGroup())
   }
 
+  /** Ends the open row group without putting it into this file. */
+  detachRowGroup(): EncodedGroup {
+    const group = this.#seal()
+    this.rows -= group.rows
+    return group
+  }
+
+  /** Ends the open row group, adds this one after it, and gives the file's next bytes. */
+  attachRowGroup(group: EncodedGroup): Buffer[] {
+    const parts = this.#endRowGroup()
+    this.#placeGroup(group, parts)
+    this.rows += group.rows
+    return parts
+  }
+
   /** Gives the file's last bytes. */
   finish(): Buffer {
     const parts = this.#endRowGroup()
@@ -89,14 +110,22 @@ export class FileEncoder {
   #endRowGroup(): Buffer[] {
     const parts: Buffer[] = this.size === 0 ? [MAGIC] : []
     this.size ||= MAGIC.length
-    if (this.#groupRows === 0) return parts
-    const columns = this.#builders.map((builder, index) => this.#place(builder.finish(), index, parts))
-    const total = columns.reduce((sum, column) => sum + (column.meta_data?.total_uncompressed_size ?? 0n), 0n)
-    this.#groups.push({ columns, total_byte_size: total, num_rows: BigInt(this.#groupRows) })
+    if (this.#groupRows > 0) this.#placeGroup(this.#seal(), parts)
+    return parts
+  }
+
+  #seal(): EncodedGroup {
+    const group = { rows: this.#groupRows, chunks: this.#builders.map((builder) => builder.finish()) }
     this.#builders = this.#newBuilders()
     this.#groupRows = this.#meter.bytes = 0
     this.#nextPageCheck = BYTES_BETWEEN_PAGE_CHECKS
-    return parts
+    return group
+  }
+
+  #placeGroup({ rows, chunks }: EncodedGroup, parts: Buffer[]): void {
+    const columns = chunks.map((chunk, index) => this.#place(chunk, index, parts))
+    const total = columns.reduce((sum, column) => sum + (column.meta_data?.total_uncompressed_size ?? 0n), 0n)
+    this.#groups.push({ columns, total_byte_size: total, num_rows: BigInt(rows) })
   }
 
   #place(chunk: ColumnChunk, index: number, parts: Buffer[]): ChunkMetadata {
