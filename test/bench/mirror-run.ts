@@ -2,12 +2,12 @@
 import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { setTimeout as delay } from 'node:timers/promises'
 import { silentLogger } from '@millrace/core'
 import { openLog } from '@millrace/delta/internal'
 import { codec, createApp, stream } from 'millrace'
 import { DeltaTable } from 'millrace/delta'
 import { deltaSink } from 'millrace/sink'
-import { until } from '../support/until.ts'
 
 export interface Setting {
   keys: number
@@ -25,6 +25,10 @@ export interface Sample {
   deletedShare: number
 }
 
+type Cost = Pick<Sample, 'wall' | 'cpu'> & { version: number }
+
+/** Short, since the wait for the next look counts as part of the commit. */
+const POLL_MS = 5
 const LOAD_ROWS = 100_000
 const CHECKPOINT_INTERVAL = { true: 100, false: 10 }
 
@@ -82,10 +86,27 @@ async function commit(ids: Iterable<number>, round: number): Promise<{ wall: num
   )
   const [cpu, start, before] = [process.cpuUsage(), performance.now(), counts().commits]
   await app.drain()
-  await until('merges and checkpoints', () => counts().merging === 0 && isCheckpointed())
+  while (counts().merging > 0 || !isCheckpointed()) {
+    if (counts().maintenanceFailures > 0) throw new Error(`Maintenance failed in round ${round}.`)
+    await delay(POLL_MS)
+  }
   const { user, system } = process.cpuUsage(cpu)
   if (counts().commits !== before + 1) throw new Error(`Round ${round} took ${counts().commits - before} commits.`)
   return { wall: performance.now() - start, cpu: (user + system) / 1000 }
+}
+
+/** Afterwards, because a second copy of the log in this process would add to the cost of collecting garbage. */
+async function withFiles(costs: Cost[]): Promise<Sample[]> {
+  const log = await openLog(location)
+  let snapshot = await log.snapshotAt(costs[0].version)
+  const samples: Sample[] = []
+  for (const { version, ...cost } of costs) {
+    while (snapshot.version < version) snapshot = snapshot.after(await log.commitAt(snapshot.version + 1))
+    const files = snapshot.files()
+    const deleted = files.reduce((rows, file) => rows + (file.deletionVector?.cardinality ?? 0), 0)
+    samples.push({ ...cost, files: files.length, deletedShare: deleted / (deleted + keys) })
+  }
+  return samples
 }
 
 async function checkRows(): Promise<void> {
@@ -106,15 +127,10 @@ try {
     const ids = Array.from({ length: Math.min(LOAD_ROWS, keys - first) }, (_, at) => first + at)
     await commit(ids, 0)
   }
-  const log = await openLog(location)
-  const samples: Sample[] = []
-  for (let round = 1; round <= commits; round++) {
-    const cost = await commit(pickKeys(), round)
-    const files = (await log.update()).files()
-    const deleted = files.reduce((rows, file) => rows + (file.deletionVector?.cardinality ?? 0), 0)
-    samples.push({ ...cost, files: files.length, deletedShare: deleted / (deleted + keys) })
-  }
+  const costs: Cost[] = []
+  for (let round = 1; round <= commits; round++) costs.push({ ...(await commit(pickKeys(), round)), version })
   await app.stop()
+  const samples = await withFiles(costs)
   await checkRows()
   console.log(JSON.stringify(samples))
 } finally {
