@@ -32,9 +32,9 @@ export async function startS3Proxy(endpoint: string) {
       const fault = await planned
       if (fault === 'drop-request') return outgoing.destroy()
       if (typeof fault === 'object' && !fault.stored) return refuse(fault.status)
-      const [reply] = (await once(request(endpoint, { method, path: url, headers }).end(body), 'response')) as [
-        IncomingMessage,
-      ]
+      // A new connection, because the server may be closing a kept one, which would be a fault that no one planned.
+      const upstream = request(endpoint, { method, path: url, headers, agent: false }).end(body)
+      const [reply] = (await once(upstream, 'response')) as [IncomingMessage]
       const answer = await buffer(reply)
       if (fault === 'drop-reply') return outgoing.destroy()
       if (typeof fault === 'object') return refuse(fault.status)
