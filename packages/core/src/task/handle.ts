@@ -3,6 +3,7 @@ import { asMillraceError, type ErrorCode, MillraceError, messageOf } from '../er
 import type { RecordCursor } from '../records/cursor.ts'
 import { Effects } from '../state/effects.ts'
 import { storedValueAt } from '../tables/stored-value.ts'
+import { isVersionFault } from '../tables/versions.ts'
 import { RecordContext } from './record-context.ts'
 import type { Run } from './run.ts'
 import type { TaskOptions } from './task-options.ts'
@@ -104,6 +105,7 @@ const CONTEXT_CODES: readonly ErrorCode[] = ['UNDECLARED_EDGE', 'ENCODE_FAILED',
 function threw(effects: Effects, cause: unknown): Outcome {
   const outcome = returned(effects)
   if (outcome instanceof Failure) return outcome
+  if (isVersionFault(cause)) return stateFailure(cause)
   // Other codes come from the handler's own use of Millrace, and would mislead whoever switches on them.
   const code = cause instanceof MillraceError && CONTEXT_CODES.includes(cause.code) ? cause.code : 'HANDLER_FAILED'
   return new Failure('handler', code, `the handler failed: ${messageOf(cause)}`, cause)

@@ -9,6 +9,8 @@ import { type TaskOptions, usesEventTime } from './task-options.ts'
 
 /** One empty fetch may have been answered before the end that it seems to contradict. */
 const EMPTY_FETCHES_TO_BELIEVE = 2
+/** A slow visitor must not hold busy inputs to its own pace. */
+const RECORDS_PER_STEP = 64
 
 export interface InputsHost {
   wake(): void
@@ -39,7 +41,7 @@ export class Inputs {
   readonly #waits = new Map<InputQueue, CancelTimer | undefined>()
   readonly #askOutsideEnds = coalesce(() => this.#askEnds(this.#outside))
   #started = false
-  #stepsTurn = false
+  #sinceStep = 0
   #hurried = 0
 
   constructor(task: TaskOptions, reader: RecordReader, host: InputsHost) {
@@ -94,7 +96,7 @@ export class Inputs {
     if (!this.#started) return undefined
     const earliest = this.#earliest()
     if (this.#steps?.peek() === undefined) return earliest
-    return earliest === undefined || this.#stepsTurn ? this.#steps : earliest
+    return earliest === undefined || this.#sinceStep >= RECORDS_PER_STEP ? this.#steps : earliest
   }
 
   /** The stream time that the queue's next record brings. */
@@ -106,7 +108,7 @@ export class Inputs {
   }
 
   shift(queue: InputQueue): Run {
-    this.#stepsTurn = queue !== this.#steps
+    this.#sinceStep = queue === this.#steps ? 0 : Math.min(this.#sinceStep + 1, RECORDS_PER_STEP)
     return queue.shift()
   }
 
@@ -134,6 +136,7 @@ export class Inputs {
 
   #earliest(): InputQueue | undefined {
     const merged = this.#merged
+    if (merged.length === 1) return merged[0]?.peek() && merged[0]
     let earliest: InputQueue | undefined
     let time = Number.POSITIVE_INFINITY
     let anyEmpty = false

@@ -1,32 +1,24 @@
-import { decodeHeaders, NO_HEADERS, type RecordHeaders } from '../records/headers.ts'
+import type { RecordHeaders } from '../records/headers.ts'
 import type { Run } from './run.ts'
 
 /** The part of a context that says what is being handled. */
 export class RunContext {
-  readonly key: unknown
-  readonly topic: string
-  readonly partition: number
-  readonly offset: number
-  readonly timestamp: number
-  readonly streamTime: number
+  declare readonly key: unknown
+  declare readonly topic: string
+  declare readonly partition: number
+  declare readonly offset: number
+  declare readonly timestamp: number
+  declare readonly streamTime: number
   readonly #run: Run
-  readonly #bytes: Buffer
-  readonly #headersStart: number
-  readonly #headersEnd: number
-  #headers: RecordHeaders | undefined
 
   constructor(run: Run) {
-    const cursor = run.job === undefined ? run.cursor : undefined
     this.key = run.key
     this.topic = run.name
     this.partition = run.home.partition
-    this.offset = cursor === undefined ? -1 : run.offset
+    this.offset = run.job === undefined ? run.offset : -1
     this.timestamp = run.timestamp
     this.streamTime = run.streamTime
     this.#run = run
-    this.#bytes = cursor === undefined ? NO_HEADERS : cursor.bytes
-    this.#headersStart = cursor === undefined ? 0 : cursor.headersStart
-    this.#headersEnd = cursor === undefined ? NO_HEADERS.length : cursor.recordEnd
   }
 
   /** The record's value as it came. Only while the handler runs. */
@@ -40,8 +32,7 @@ export class RunContext {
   }
 
   get headers(): RecordHeaders {
-    this.#headers ??= decodeHeaders(this.#bytes.subarray(this.#headersStart, this.#headersEnd))
-    return this.#headers
+    return this.#run.headers
   }
 
   get id(): string {

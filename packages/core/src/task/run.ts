@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto'
 import type { RecordCursor } from '../records/cursor.ts'
+import { decodeHeaders, NO_HEADERS, type RecordHeaders } from '../records/headers.ts'
 import type { BoundInput } from './edges.ts'
 import type { Failure } from './handle.ts'
 import type { Job } from './job.ts'
@@ -19,33 +20,50 @@ export const NO_TIME = -1
  * turn must be `detach`ed. A step of a visit is both: a record that is run as a job.
  */
 export class Run {
-  readonly home: RunHome
-  readonly input: BoundInput | undefined
-  cursor: RecordCursor | undefined
-  job: Job | undefined = undefined
-  /** Kept apart from the cursor, for a context that is asked for its id after its turn. */
-  readonly offset: number
-  key: unknown = undefined
+  // Only declared, because field initializers run as a function of their own, which every record would pay for.
+  declare readonly home: RunHome
+  declare readonly input: BoundInput | undefined
+  declare cursor: RecordCursor | undefined
+  declare job: Job | undefined
+  /** These four are kept apart from the cursor, for a context that is read after its turn. */
+  declare readonly offset: number
+  declare private readonly bytes: Buffer
+  declare private readonly headersStart: number
+  declare private readonly headersEnd: number
+  declare key: unknown
   /** The key's id in the group's state. */
-  keyId = ''
-  value: unknown = undefined
+  declare keyId: string
+  declare value: unknown
   /** What the handler is told, and its outputs take. */
-  timestamp = NO_TIME
+  declare timestamp: number
   /** Its place among the task's inputs and jobs. NO_TIME when it has no time that can be trusted. */
-  time = NO_TIME
-  streamTime = NO_TIME
+  declare time: number
+  declare streamTime: number
   /** Why the record cannot be handled at all. */
-  failure: Failure | undefined = undefined
-  attempt = 1
+  declare failure: Failure | undefined
+  declare attempt: number
   /** Cheaper than a listener on the signal, which most runs never make. */
-  onAbort: (() => void) | undefined = undefined
-  #controller: AbortController | undefined = undefined
+  declare onAbort?: () => void
+  declare private controller?: AbortController
+  declare private decodedHeaders?: RecordHeaders
 
   constructor(home: RunHome, input: BoundInput | undefined, cursor: RecordCursor | undefined) {
     this.home = home
     this.input = input
     this.cursor = cursor
-    this.offset = cursor === undefined ? -1 : cursor.offset
+    this.job = undefined
+    this.offset = cursor?.offset ?? -1
+    this.bytes = cursor?.bytes ?? NO_HEADERS
+    this.headersStart = cursor?.headersStart ?? 0
+    this.headersEnd = cursor?.recordEnd ?? 0
+    this.key = undefined
+    this.keyId = ''
+    this.value = undefined
+    this.timestamp = NO_TIME
+    this.time = NO_TIME
+    this.streamTime = NO_TIME
+    this.failure = undefined
+    this.attempt = 1
   }
 
   become(job: Job): this {
@@ -76,14 +94,21 @@ export class Run {
     return hash.toString('hex', 0, 16).replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')
   }
 
+  get headers(): RecordHeaders {
+    this.decodedHeaders ??= decodeHeaders(
+      this.job ? NO_HEADERS : this.bytes.subarray(this.headersStart, this.headersEnd),
+    )
+    return this.decodedHeaders
+  }
+
   get signal(): AbortSignal {
-    this.#controller ??= new AbortController()
-    return this.#controller.signal
+    this.controller ??= new AbortController()
+    return this.controller.signal
   }
 
   abort(reason: unknown): void {
-    this.#controller ??= new AbortController()
-    this.#controller.abort(reason)
+    this.controller ??= new AbortController()
+    this.controller.abort(reason)
     this.onAbort?.()
   }
 
