@@ -50,7 +50,7 @@ async function gokaGroup(options = {}, flags = []) {
 
 const refusal = { code: 'BROKER_REFUSED', message: expect.stringContaining('Another kind of consumer') }
 
-describe.skipIf(!canRunGoka)('taking over a Goka group', () => {
+describe.skipIf(!canRunGoka)("taking over a group of Goka's stand-in", () => {
   beforeAll(buildGoka)
 
   test.each(['at-least-once', 'exactly-once'])(
