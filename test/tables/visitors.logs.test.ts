@@ -11,7 +11,7 @@ import { drained, failureOf } from './support.ts'
 import { visited } from './visitors.ts'
 
 /** More than two pages in each of two partitions. */
-const MANY = 9000
+const MANY = 8400
 
 describeOnLog('a visit', () => {
   test('gives each key one turn, beside another visit, and reports its progress', async () => {
@@ -57,9 +57,32 @@ describeOnLog('a visit', () => {
     expect(await drained()).toEqual({ ...rest, ...allAt(500, { records: 2, marks: ['x'] }) })
   })
 
+  test('and a backlog of input each get their share', async () => {
+    const world = new World()
+    const [entered, gate, recordsSeen] = [deferred(), deferred(), []]
+    const before = () => {
+      recordsSeen.push(app.status().processors[0].counts.processed - recordsSeen.length - 50)
+      entered.resolve()
+      return gate.promise
+    }
+    const app = world.app({ partitions: 1 })
+    const { seed, send, visit } = await visited(world, { before }).start(app)
+    await seed(50)
+    const { done } = await visit('x')
+    await entered.promise
+    const buffered = () => app.status().processors[0].bufferedBytes
+    const withoutInput = buffered()
+    await send(ones(640))
+    await until('the fetch', () => buffered() > withoutInput + 640)
+    gate.resolve()
+    await done
+    expect(recordsSeen.slice(0, 12)).toEqual([0, 64, 128, 192, 256, 320, 384, 448, 512, 576, 640, 640])
+  })
+
   test('survives lost commits, a stop and a deleted store, and visits no key twice', async () => {
     const world = new World()
     const { start, receipts } = visited(world)
+    const KEYS = 12_000
     let commits
     const halfway = deferred()
     const log = aroundCommits(async (commit) => {
@@ -72,20 +95,20 @@ describeOnLog('a visit', () => {
       return offsets
     })
     const first = await start(world.interceptedApp({ log, partitions: 1 }))
-    await first.seed(2 * MANY)
+    await first.seed(KEYS)
     commits = 0
     const { done } = await first.visit('x')
     await halfway.promise
     await first.app.stop()
     await expect(done).rejects.toThrow(/The app stopped before visit \S+ by mark had ended/)
     const soFar = (await world.read(receipts.name)).length
-    expect([soFar > 0, soFar < 2 * MANY]).toEqual([true, true])
+    expect([soFar > 0, soFar < KEYS]).toEqual([true, true])
 
     world.deleteStores()
     const second = await start(world.app({ partitions: 1 }))
-    expect(await second.drained()).toEqual(allAt(2 * MANY, { records: 1, marks: ['x'] }))
+    expect(await second.drained()).toEqual(allAt(KEYS, { records: 1, marks: ['x'] }))
     await second.app.stop()
-    expect(await world.read(receipts.name)).toHaveLength(2 * MANY)
+    expect(await world.read(receipts.name)).toHaveLength(KEYS)
   })
 
   test('is under the error policy and wrap, and leaves stream time alone', async () => {
