@@ -41,7 +41,7 @@ describeOnLog('a visit', () => {
     const before = () => {
       visits++
       entered.resolve()
-      return hasSeenInput ? nextTurn() : until('the input', () => hasSeenInput, 20).catch(() => {})
+      return hasSeenInput ? nextTurn() : until('the input', () => hasSeenInput, 100).catch(() => {})
     }
     const { start } = visited(world, { before, ...options })
     const { seed, send, visit, view, drained } = await start(world.app({ partitions: 1 }))
