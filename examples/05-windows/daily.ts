@@ -13,7 +13,8 @@ const DAY = 24 * HOUR
 export const departures = stream('departures', codec.json<Flight>(), {
   timestamp: ({ date }) => Date.parse(`${date.replaceAll('/', '-').replace(' ', 'T')}Z`),
 })
-export const stragglers = stream('stragglers', codec.json<Flight>())
+/** Its records take their flights' times, so Kafka's usual week of retention would delete them at once. */
+export const stragglers = stream('stragglers', codec.json<Flight>(), { settings: { 'retention.ms': -1 } })
 
 export const airportDays = group('airport', {
   windows: { daily: { value: codec.json<Day>(), sizeMs: DAY, graceMs: HOUR, history: true } },

@@ -2,7 +2,7 @@ import { codec, group, MillraceError, stream } from 'millrace'
 import { expect, test } from 'vitest'
 import { until } from '../support/until.ts'
 import { aroundCommits, describeOnLog, entriesOf, World } from '../support/world.ts'
-import { scenarios } from './scenarios.ts'
+import { keptForEver, scenarios } from './scenarios.ts'
 
 /** Real stores, of which every other one is lost, and commits of which some are cut off before or after they count. */
 function realRig(world: World) {
@@ -61,7 +61,7 @@ describeOnLog('on real stores, through restarts and commits that are cut off', (
 describeOnLog('one event, then silence', () => {
   test('with an idle timeout its window closes, once', async () => {
     const world = new World()
-    const [input, closed, late] = ['in', 'closed', 'late'].map((name) => stream(world.name(name), codec.json()))
+    const [input, closed, late] = ['in', 'closed', 'late'].map((name) => stream(world.name(name), codec.json(), keptForEver))
     const windows = { w: { value: codec.json(), sizeMs: 100, emit: 'close' } }
     const count = group(world.name('g'), { windows, time: { idleTimeoutMs: 50 }, outputs: [closed, late] })
       .on(input, (ctx) => ctx.updateWindow('w', (n = 0) => n + 1))

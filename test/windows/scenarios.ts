@@ -4,6 +4,8 @@ import { codec, group, stream } from 'millrace'
 import { expect } from 'vitest'
 import { eventsOf, joinModel, randomOf, windowModel } from './model.ts'
 
+/** Outputs take their event times, which are in 1970, and Kafka would delete them for their age. */
+export const keptForEver = { settings: { 'retention.ms': -1 } }
 const json = codec.json()
 const timestamp = ({ at }) => at
 const sorted = (items) => items.map((item) => JSON.stringify(item)).sort()
@@ -66,7 +68,7 @@ export async function checkWindows(rig, kind: string, seed: number) {
   const options = windowOptionsOf(kind, random)
   const { options: running, paced } = mannerOf(seed)
   const input = stream(rig.name('in'), json, { timestamp })
-  const [seen, closed, late, told] = ['seen', 'closed', 'late', 'told'].map((name) => stream(rig.name(name), json))
+  const [seen, closed, late, told] = ['seen', 'closed', 'late', 'told'].map((name) => stream(rig.name(name), json, keptForEver))
   const windows = { w: { ...options, value: json, history: true } }
   const gather = group(rig.name('g'), { ...running, windows, outputs: [seen, closed, late] })
     .on(
@@ -116,7 +118,7 @@ export async function checkJoin(rig, type: string, seed: number) {
   const options = { type, withinMs: random(15), beforeMs: [undefined, 0, random(15)][random(3)], graceMs: random(30) }
   const { options: running, paced } = mannerOf(seed)
   const [left, right] = ['left', 'right'].map((name) => stream(rig.name(name), json, { timestamp }))
-  const [seen, pairs, late] = ['seen', 'pairs', 'late'].map((name) => stream(rig.name(name), json))
+  const [seen, pairs, late] = ['seen', 'pairs', 'late'].map((name) => stream(rig.name(name), json, keptForEver))
   const streamJoins = { j: { left, right, ...options } }
   const pair = group(rig.name('g'), { ...running, streamJoins, outputs: [seen, pairs, late] })
     .on(
