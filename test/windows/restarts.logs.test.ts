@@ -61,7 +61,9 @@ describeOnLog('on real stores, through restarts and commits that are cut off', (
 describeOnLog('one event, then silence', () => {
   test('with an idle timeout its window closes, once', async () => {
     const world = new World()
-    const [input, closed, late] = ['in', 'closed', 'late'].map((name) => stream(world.name(name), codec.json(), keptForEver))
+    const [input, closed, late] = ['in', 'closed', 'late'].map((name) =>
+      stream(world.name(name), codec.json(), keptForEver),
+    )
     const windows = { w: { value: codec.json(), sizeMs: 100, emit: 'close' } }
     const count = group(world.name('g'), { windows, time: { idleTimeoutMs: 50 }, outputs: [closed, late] })
       .on(input, (ctx) => ctx.updateWindow('w', (n = 0) => n + 1))

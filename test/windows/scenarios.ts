@@ -68,7 +68,9 @@ export async function checkWindows(rig, kind: string, seed: number) {
   const options = windowOptionsOf(kind, random)
   const { options: running, paced } = mannerOf(seed)
   const input = stream(rig.name('in'), json, { timestamp })
-  const [seen, closed, late, told] = ['seen', 'closed', 'late', 'told'].map((name) => stream(rig.name(name), json, keptForEver))
+  const [seen, closed, late, told] = ['seen', 'closed', 'late', 'told'].map((name) =>
+    stream(rig.name(name), json, keptForEver),
+  )
   const windows = { w: { ...options, value: json, history: true } }
   const gather = group(rig.name('g'), { ...running, windows, outputs: [seen, closed, late] })
     .on(

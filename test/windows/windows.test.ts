@@ -167,6 +167,30 @@ test('emit, graceMs and retentionMs can change while windows are open', async ()
   ])
 })
 
+test('a session carries on through changes of emit', async () => {
+  const sessions = (emit) => reporter({ gapMs: 10, merge: add, emit })
+  const tester = await testerOf(sessions('update'))
+  await sendAt(tester, input, 'a', 1, 5)
+  for (const [emit, ...times] of [
+    ['close', 3],
+    ['update', 6],
+    ['close', 7, 8, 100],
+  ]) {
+    await tester.restart({ groups: sessions(emit) })
+    await sendAt(tester, input, 'a', ...times)
+  }
+  expect(await valuesOf(tester, out)).toEqual([[1, 18, 6]])
+  expect(rowsOf(await tester.entries(sessions('close').windows.w))).toEqual([['a', 1, 18, 6]])
+})
+
+test('at least once, windows close and are restored', async () => {
+  const tester = await testerOf(reporter({ sizeMs: 10, emit: 'close' }, { guarantee: 'at-least-once' }))
+  await sendAt(tester, input, 'a', 1, 2)
+  await tester.restart()
+  await sendAt(tester, input, 'a', 3, 10)
+  expect(await valuesOf(tester, out)).toEqual([[0, 10, 3]])
+})
+
 test('windows can be taken out of a group once they have closed, and are not lost before', async () => {
   const without = group('g', { windows: { v: { value: json, sizeMs: 10 } } }).on(input, () => {})
   const tester = await testerOf(counter({ sizeMs: 10 }))
@@ -174,7 +198,10 @@ test('windows can be taken out of a group once they have closed, and are not los
   await tester.restart({ groups: without })
   await expect(sendAt(tester, input, 'a', 50)).rejects.toThrow('Declare it again')
 
-  const unused = group('g', { windows: { w: { value: json, sizeMs: 10 }, v: { value: json, sizeMs: 10 } }, outputs: [out] })
+  const unused = group('g', {
+    windows: { w: { value: json, sizeMs: 10 }, v: { value: json, sizeMs: 10 } },
+    outputs: [out],
+  })
   await tester.restart({ groups: unused.on(input, () => {}).onWindowClose('w', (ctx, n) => ctx.emit(out, ctx.key, n)) })
   await tester.drain()
   expect(await valuesOf(tester, out)).toEqual([1])

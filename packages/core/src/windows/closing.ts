@@ -2,10 +2,9 @@ import type { Context } from '../definitions/context.ts'
 import type { PairHandler } from '../definitions/group-graph.ts'
 import type { WindowSpan } from '../definitions/windows.ts'
 import type { Effects } from '../state/effects.ts'
-import type { TaskScope } from '../task/record-context.ts'
+import type { TaskScope } from '../task/task-scope.ts'
 import type { InternalTimer } from '../timers/timer-kind.ts'
 import type { WindowPlan } from './plan.ts'
-import { windowId } from './window-key.ts'
 import type { WindowStore } from './window-store.ts'
 
 const tagOf = ({ start, end }: WindowSpan): string => `${start}_${end}`
@@ -39,11 +38,11 @@ export class Closing {
         timestampOf: (tag) => Math.max(0, spanOf(tag).end - 1),
         // In the claim, so that a window closes even if its handler's failure is skipped.
         claim: (effects, tag, at) => this.#close(effects, spanOf(tag), at),
-        payloadOf: (effects, tag) => store.resultBytes(effects, windowId(effects.id, spanOf(tag))),
+        payloadOf: (effects, tag) => store.resultBytes(effects, store.slot(effects, spanOf(tag))),
         fire: (ctx, effects, tag, at) => {
           const span = spanOf(tag)
           if (handler === undefined || at < this.closesAt(span)) return undefined
-          const value = store.get(effects, windowId(effects.id, span))
+          const value = store.get(effects, store.slot(effects, span))
           return value === undefined ? undefined : handler(ctx as Context, value, span)
         },
       },
@@ -72,12 +71,12 @@ export class Closing {
   }
 
   #publish(effects: Effects, span: WindowSpan): void {
-    const id = windowId(effects.id, span)
-    this.#store.publish(effects, id)
+    const slot = this.#store.slot(effects, span)
+    this.#store.publish(effects, slot)
     this.#scheduleExpiry(effects, span)
     const { edges, state } = this.#scope
     const history = this.#plan.history && edges.outputs.get(this.#plan.history.name)
-    const value = history && this.#store.get(effects, id)
+    const value = history && this.#store.get(effects, slot)
     if (history === undefined || value === undefined) return
     const key = { key: state.timers.keys.keyOf(effects.id), ...span }
     effects.write(history.record(key, value, undefined, Math.max(0, span.end - 1)))
@@ -95,6 +94,6 @@ export class Closing {
   #expire(effects: Effects, span: WindowSpan, at: number): void {
     // Likewise the retention, which then keeps the results that it would have taken.
     if (at < this.#expiresAt(span)) this.#scheduleExpiry(effects, span)
-    else this.#store.delete(effects, span)
+    else this.#store.deleteResult(effects, this.#store.slot(effects, span))
   }
 }

@@ -2,8 +2,7 @@ import type { FixedWindowOptions, Lateness, WindowSpan } from '../definitions/wi
 import type { Effects } from '../state/effects.ts'
 import type { InternalTimer } from '../timers/timer-kind.ts'
 import type { Closing } from './closing.ts'
-import { windowId } from './window-key.ts'
-import type { WindowStore } from './window-store.ts'
+import type { Slot, WindowStore } from './window-store.ts'
 import type { Moment, Update, Windows } from './windows.ts'
 
 /** Tumbling and hopping windows. */
@@ -27,18 +26,18 @@ export class FixedWindows implements Windows {
 
   update(effects: Effects, { timestamp, streamTime }: Moment, update: Update): Lateness | undefined {
     const missed: WindowSpan[] = []
-    const changes: { span: WindowSpan; id: string; packed: string }[] = []
+    const changes: { span: WindowSpan; slot: Slot; packed: string }[] = []
     for (let start = this.#firstStart(timestamp); start <= timestamp; start += this.#advanceMs) {
       const span = { start, end: start + this.#sizeMs }
       if (streamTime >= this.#closing.closesAt(span)) missed.push(span)
       else {
-        const id = windowId(effects.id, span)
-        const value = update(this.#store.get(effects, id), { start, end: span.end })
-        changes.push({ span, id, packed: this.#store.pack(id, value) })
+        const slot = this.#store.slot(effects, span)
+        const value = update(this.#store.get(effects, slot), { start, end: span.end })
+        changes.push({ span, slot, packed: this.#store.pack(slot, value) })
       }
     }
-    for (const { span, id, packed } of changes) {
-      this.#store.set(effects, id, packed)
+    for (const { span, slot, packed } of changes) {
+      this.#store.set(effects, slot, packed)
       this.#closing.schedule(effects, span)
     }
     return missed.length === 0 ? undefined : { name: this.#name, missed, partly: changes.length > 0 }
@@ -46,7 +45,7 @@ export class FixedWindows implements Windows {
 
   read(effects: Effects, { timestamp }: Moment): unknown {
     const start = this.#firstStart(timestamp)
-    return this.#store.get(effects, windowId(effects.id, { start, end: start + this.#sizeMs }))
+    return this.#store.get(effects, this.#store.slot(effects, { start, end: start + this.#sizeMs }))
   }
 
   /** Of the earliest window that holds this time. */

@@ -1,6 +1,6 @@
 import { MillraceError, messageOf } from '../errors.ts'
 import type { Effects } from '../state/effects.ts'
-import type { TaskScope } from '../task/record-context.ts'
+import type { TaskScope } from '../task/task-scope.ts'
 import type { TaskTable } from '../task/task-table.ts'
 import type { InternalTimer } from '../timers/timer-kind.ts'
 import { idPart, idPrefix } from './compound-key.ts'

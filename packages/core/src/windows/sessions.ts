@@ -1,14 +1,13 @@
 import type { AnyTable } from '../definitions/topic.ts'
 import type { Lateness, SessionWindowOptions, WindowSpan } from '../definitions/windows.ts'
 import type { Effects } from '../state/effects.ts'
-import type { TaskScope } from '../task/record-context.ts'
+import type { TaskScope } from '../task/task-scope.ts'
 import type { TaskTable } from '../task/task-table.ts'
 import type { InternalTimer } from '../timers/timer-kind.ts'
 import type { Closing } from './closing.ts'
 import { readValue, writeValue } from './entries.ts'
 import type { WindowPlan } from './plan.ts'
 import type { SessionIndex } from './stored.ts'
-import { windowId } from './window-key.ts'
 import type { WindowStore } from './window-store.ts'
 import type { Moment, Update, Windows } from './windows.ts'
 
@@ -68,25 +67,25 @@ export class Sessions implements Windows {
     const joined = index.open.slice(before.length, index.open.length - after.length)
     const start = Math.min(alone.start, joined[0]?.start ?? alone.start)
     const end = Math.max(alone.end, joined.at(-1)?.end ?? alone.end)
-    const values = joined.map((span) => this.#store.get(effects, windowId(effects.id, span)))
+    const values = joined.map((span) => this.#store.get(effects, this.#store.slot(effects, span)))
     const merged = values.length === 0 ? undefined : values.reduce((earlier, later) => this.#merge(earlier, later))
-    const id = windowId(effects.id, { start, end })
-    const packed = this.#store.pack(id, update(merged, { start, end }))
+    const slot = this.#store.slot(effects, { start, end })
+    const packed = this.#store.pack(slot, update(merged, { start, end }))
 
     const replaced = joined.filter((span) => span.start !== start || span.end !== end)
     if (joined.length === 0 || replaced.length > 0) {
       const dueAt = Math.min(index.dueAt, this.#closing.closesAt({ start, end }))
       this.#write(effects, { dueAt, closedUpTo: index.closedUpTo, open: [...before, { start, end }, ...after] })
     }
-    for (const span of replaced) this.#store.delete(effects, span)
-    this.#store.set(effects, id, packed)
+    for (const span of replaced) this.#store.delete(effects, this.#store.slot(effects, span))
+    this.#store.set(effects, slot, packed)
     return undefined
   }
 
   read(effects: Effects, { timestamp, streamTime }: Moment): unknown {
     const span = this.#index(effects).open.find((each) => holds(each, timestamp))
     if (span === undefined || streamTime >= this.#closing.closesAt(span)) return undefined
-    return this.#store.get(effects, windowId(effects.id, span))
+    return this.#store.get(effects, this.#store.slot(effects, span))
   }
 
   #sweep(effects: Effects, at: number): void {

@@ -4,7 +4,8 @@ import type { Lateness } from '../definitions/windows.ts'
 import { MillraceError } from '../errors.ts'
 import type { Logger } from '../logger.ts'
 import type { Effects } from '../state/effects.ts'
-import { RecordContext, type TaskScope } from '../task/record-context.ts'
+import { RecordContext } from '../task/record-context.ts'
+import type { TaskScope } from '../task/task-scope.ts'
 import type { InternalTimer } from '../timers/timer-kind.ts'
 import { preview } from '../util/preview.ts'
 import { throttledWarning } from '../util/throttled-warning.ts'
@@ -126,7 +127,7 @@ export function withWindows(graph: GroupGraph, input: AnyTopic, handler: AnyHand
   return (given, value) => {
     const ctx = given as RecordContext
     const effects = RecordContext.effectsOf(ctx)
-    const windows = RecordContext.scopeOf(ctx).windows as TaskWindows
+    const windows = RecordContext.scopeOf(ctx).windows
     // A run that has timed out or been given up goes no further.
     const join = () => inTurn(sides, ({ name, side }) => effects.live && windows.join(ctx, effects, name, side))
     const reportLate = () =>

@@ -1,56 +1,78 @@
 import type { WindowSpan } from '../definitions/windows.ts'
 import type { Effects } from '../state/effects.ts'
-import type { TaskScope } from '../task/record-context.ts'
+import type { TaskScope } from '../task/task-scope.ts'
 import type { TaskTable } from '../task/task-table.ts'
 import { pack, readValue } from './entries.ts'
 import type { WindowPlan } from './plan.ts'
 import { windowId } from './window-key.ts'
 
+/** The ids of one key's window. */
+export interface Slot {
+  readonly result: string
+  readonly pending: string
+}
+
 /** The values of one task's windows of one name. One that is pending is newer than that in the results. */
 export class WindowStore {
   readonly #results: TaskTable
   readonly #pending: TaskTable
-  readonly #written: TaskTable
+  readonly #withholds: boolean
+  readonly #isSession: boolean
 
   constructor({ results, pending, options }: WindowPlan, { state }: TaskScope) {
     this.#results = state.keyspace(results.name)
     this.#pending = state.keyspace(pending.name)
-    this.#written = options.emit === 'close' ? this.#pending : this.#results
+    this.#withholds = options.emit === 'close'
+    this.#isSession = options.gapMs !== undefined
   }
 
-  get(effects: Effects, id: string): unknown {
-    return readValue(effects, effects.read(this.#pending, id) === undefined ? this.#results : this.#pending, id)
+  slot({ id }: Effects, span: WindowSpan): Slot {
+    const result = windowId(id, span)
+    // Most records move a session's end. Were it in the id, each would cost a new entry and a tombstone.
+    return { result, pending: this.#isSession ? windowId(id, { start: span.start, end: span.start }) : result }
   }
 
-  resultBytes(effects: Effects, id: string): Buffer | null {
-    const packed = effects.read(this.#results, id)
+  get(effects: Effects, { result, pending }: Slot): unknown {
+    const isPending = effects.read(this.#pending, pending) !== undefined
+    return isPending ? readValue(effects, this.#pending, pending) : readValue(effects, this.#results, result)
+  }
+
+  resultBytes(effects: Effects, { result }: Slot): Buffer | null {
+    const packed = effects.read(this.#results, result)
     return packed === undefined ? null : Buffer.from(this.#results.format.values.unpack(packed))
   }
 
   /** Throws all that `set` could, so that a record changes all of its windows or none. */
-  pack(id: string, value: unknown): string {
-    const packed = pack(this.#written, value)
-    this.#results.checkSize(id, packed)
+  pack({ result }: Slot, value: unknown): string {
+    const packed = pack(this.#withholds ? this.#pending : this.#results, value)
+    this.#results.checkSize(result, packed)
     return packed
   }
 
-  set(effects: Effects, id: string, packed: string): void {
-    effects.put(this.#written, id, packed)
-    if (this.#written !== this.#pending) remove(effects, this.#pending, id)
-  }
-
-  delete(effects: Effects, span: WindowSpan): void {
-    const id = windowId(effects.id, span)
-    remove(effects, this.#pending, id)
-    remove(effects, this.#results, id)
+  set(effects: Effects, slot: Slot, packed: string): void {
+    if (this.#withholds) effects.put(this.#pending, slot.pending, packed)
+    else this.#setResult(effects, slot, packed)
   }
 
   /** Moves a pending value to the results. */
-  publish(effects: Effects, id: string): void {
-    if (effects.read(this.#pending, id) === undefined) return
+  publish(effects: Effects, slot: Slot): void {
+    if (effects.read(this.#pending, slot.pending) === undefined) return
     // Encoded anew, because a codec may give each topic's values their own schema id.
-    effects.put(this.#results, id, pack(this.#results, readValue(effects, this.#pending, id)))
-    effects.put(this.#pending, id, undefined)
+    this.#setResult(effects, slot, pack(this.#results, this.get(effects, slot)))
+  }
+
+  delete(effects: Effects, slot: Slot): void {
+    remove(effects, this.#pending, slot.pending)
+    this.deleteResult(effects, slot)
+  }
+
+  deleteResult(effects: Effects, { result }: Slot): void {
+    remove(effects, this.#results, result)
+  }
+
+  #setResult(effects: Effects, { result, pending }: Slot, packed: string): void {
+    effects.put(this.#results, result, packed)
+    remove(effects, this.#pending, pending)
   }
 }
 
