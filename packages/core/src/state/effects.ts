@@ -4,27 +4,37 @@ import type { TaskTable } from '../task/task-table.ts'
 
 /** What one run of a handler has done. It is the run's own until the handler succeeds. */
 export class Effects {
-  live = true
+  // Only declared, as in Run: every record would pay for field initializers.
+  declare live: boolean
   /** The key's id in the group's state. */
-  readonly id: string
+  declare readonly id: string
   /** Whether the key's entry in the group table is changed. */
-  changed = false
+  declare changed: boolean
   /** When `changed`: the new value, or undefined for a delete. */
-  packed: string | undefined = undefined
+  declare packed: string | undefined
   /** Changes to the other keyspaces. */
-  writes: Map<TaskTable, Map<string, string | undefined>> | undefined = undefined
-  records: AddressedRecord[] | undefined = undefined
+  declare writes: Map<TaskTable, Map<string, string | undefined>> | undefined
+  declare records: AddressedRecord[] | undefined
   /** The default timestamp of the run's outputs, where that is not its own. */
-  outputTime: number | undefined = undefined
+  declare outputTime: number | undefined
   /** The time of the earliest event-time timer that the run set. */
-  eventDueAt = Number.POSITIVE_INFINITY
+  declare eventDueAt: number
   /** Those of the key's last run, while they are yet to be applied. */
-  earlier: Effects | undefined = undefined
+  declare earlier: Effects | undefined
   /** State could not be read. That is no fault of the record, so neither a `catch` nor the error policy may hide it. */
-  fault: MillraceError | undefined = undefined
+  declare fault: MillraceError | undefined
 
   constructor(id: string) {
     this.id = id
+    this.live = true
+    this.changed = false
+    this.packed = undefined
+    this.writes = undefined
+    this.records = undefined
+    this.outputTime = undefined
+    this.eventDueAt = Number.POSITIVE_INFINITY
+    this.earlier = undefined
+    this.fault = undefined
   }
 
   write(record: AddressedRecord): void {
