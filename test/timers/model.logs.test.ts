@@ -66,8 +66,10 @@ async function expectAgreement(plan, options, partitions = 2) {
     if (now === 'doubtful commit') await commit()
     throw new MillraceError('COMMIT_INTERRUPTED', now)
   })
+  const stores = {}
+  const store = (real, path) => (stores[path] = real)
   const start = async () => {
-    const app = world.interceptedApp({ log, clock, partitions, cacheBytes: 2000 })
+    const app = world.interceptedApp({ log, store, clock, partitions, cacheBytes: partitions === 1 ? 200_000 : 2000 })
     const wired = { app, emitter: app.emitter(input), view: app.view(definition.table) }
     app.processor(definition)
     await app.start()
@@ -98,6 +100,15 @@ async function expectAgreement(plan, options, partitions = 2) {
     await running.app.drain()
     // A view knows nothing of expiry, so this shows the tombstones.
     expect(new Map(await entriesOf(running.view))).toEqual(new Map(models.flatMap((model) => model.table())))
+  }
+  const sizeOf = async (name) => {
+    let size = 0
+    for await (const page of stores[`groups/${definition.name}`].keyspace(name).scan()) size += page.length
+    return size
+  }
+  // A timer that was moved, cancelled or fired leaves nothing in the index.
+  for (const [partition, model] of models.entries()) {
+    expect(await sizeOf(`due/state/timers/${partition}`)).toBe(model.timers.length + model.table().length)
   }
   await running.app.stop()
 

@@ -12,9 +12,6 @@ import { RunContext } from './run-context.ts'
 import type { TaskScope } from './task-scope.ts'
 import type { TaskTable } from './task-table.ts'
 
-export { Effects } from '../state/effects.ts'
-export type { TaskScope } from './task-scope.ts'
-
 /** The `Context` of one run of a handler, without its types. */
 export class RecordContext extends RunContext {
   readonly #scope: TaskScope

@@ -62,6 +62,8 @@ export class TaskTable {
   #needs: Checkpoint['needs']
   #dirty: CacheEntry[] = []
   #committing: readonly CacheEntry[] = []
+  /** What the next commit overwrites, where the cache knew it. That saves the index a read of the store. */
+  #replaced: Map<string, string | undefined> | undefined
 
   constructor(options: TaskTableOptions) {
     this.name = options.name
@@ -72,6 +74,7 @@ export class TaskTable {
     this.#outbox = options.outbox
     this.#checkpoint = options.checkpoint
     this.#needs = options.checkpoint.needs
+    this.#replaced = options.index && new Map()
   }
 
   get(id: string): string | undefined {
@@ -91,7 +94,9 @@ export class TaskTable {
   }
 
   set(id: string, packed: string | undefined, timestamp: number): void {
-    const entry = this.#cache.get(id) ?? this.#cache.add(id, undefined)
+    const cached = this.#cache.get(id)
+    if (cached?.dirty === false) this.#replaced?.set(id, cached.packed)
+    const entry = cached ?? this.#cache.add(id, undefined)
     if (entry.dirty) this.#outbox.bytes -= entryBytes(entry)
     else {
       this.#cache.pin(entry)
@@ -109,6 +114,8 @@ export class TaskTable {
     const { name, changelog, everyUpdate, keyspace, slot, index, onUpdate, partition } = this.#options
     const entries = this.#dirty
     const timestamps = onUpdate ? entries.map((entry) => entry.timestamp) : []
+    const replaced = this.#replaced
+    this.#replaced = index && new Map()
     this.#committing = entries
     this.#dirty = []
     const values = entries.map((entry) => {
@@ -124,7 +131,7 @@ export class TaskTable {
       needsWriting: (caughtUpAt) =>
         entries.length > 0 || dueForRefresh(checkpoint, caughtUpAt, changelog.facts.tombstoneMs),
       addTo: async (shared, caughtUpAt) => {
-        const batch = index?.following(shared) ?? shared
+        const batch = index?.following(shared, replaced) ?? shared
         for (const [i, { id }] of entries.entries()) {
           const packed = values[i]
           if (packed === undefined) batch.delete(keyspace, id)

@@ -18,11 +18,12 @@ export class TimerIndex {
     this.#timers = store.keyspace(timersKeyspace)
   }
 
-  /** Earlier batches of these timers must have been written. */
-  following(batch: StoreBatch): StoreBatch {
+  /** Earlier batches of these timers must have been written. `known` has some of the packed values that they left. */
+  following(batch: StoreBatch, known?: ReadonlyMap<string, string | undefined>): StoreBatch {
     const placed = new Map<string, string | undefined>()
+    const stored = (key: string) => (known?.has(key) ? known.get(key) : this.#timers.get(key))
     const move = (key: string, value: Buffer | string | undefined): void => {
-      const before = placed.has(key) ? placed.get(key) : this.#placeOf(key, this.#timers.get(key))
+      const before = placed.has(key) ? placed.get(key) : this.#placeOf(key, stored(key))
       const after = this.#placeOf(key, value)
       placed.set(key, after)
       if (before === after) return
