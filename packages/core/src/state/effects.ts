@@ -1,3 +1,4 @@
+import type { Lateness } from '../definitions/windows.ts'
 import { asMillraceError, type MillraceError } from '../errors.ts'
 import type { AddressedRecord } from '../produce/destination.ts'
 import type { TaskTable } from '../task/task-table.ts'
@@ -19,6 +20,8 @@ export class Effects {
   declare outputTime: number | undefined
   /** The time of the earliest event-time timer that the run set. */
   declare eventDueAt: number
+  /** What the run was too late for: one entry for each name. */
+  declare lateness: readonly Lateness[] | undefined
   /** Those of the key's last run, while they are yet to be applied. */
   declare earlier: Effects | undefined
   /** State could not be read. That is no fault of the record, so neither a `catch` nor the error policy may hide it. */
@@ -33,6 +36,7 @@ export class Effects {
     this.records = undefined
     this.outputTime = undefined
     this.eventDueAt = Number.POSITIVE_INFINITY
+    this.lateness = undefined
     this.earlier = undefined
     this.fault = undefined
   }

@@ -4,6 +4,7 @@ import type { Effects } from '../state/effects.ts'
 import type { Job } from '../task/job.ts'
 import type { RecordContext } from '../task/record-context.ts'
 import { preview } from '../util/preview.ts'
+import { removedWindowTimer } from '../windows/removed.ts'
 import type { TaskTimers } from './task-timers.ts'
 import { type Due, parseKey, type StoredTimer } from './timer-format.ts'
 import type { InternalTimer } from './timer-kind.ts'
@@ -28,7 +29,7 @@ export class TimerJob implements Job {
 
   constructor(timers: TaskTimers, clock: TimerClock, { at, key }: Due) {
     const { name, tag, id } = parseKey(key)
-    const own = timers.internal.get(name)
+    const own = timers.internal.get(name) ?? removedWindowTimer(name)
     this.kind = own?.kind ?? 'timer'
     this.name = own?.label ?? name
     this.id = id
