@@ -9,6 +9,7 @@ import type { RecordCursor } from '../records/cursor.ts'
 import { NO_HEADERS } from '../records/headers.ts'
 import type { Effects } from '../state/effects.ts'
 import type { Job } from '../task/job.ts'
+import { NO_TIME } from '../task/run.ts'
 import type { TaskScope } from '../task/task-scope.ts'
 import type { TaskTable } from '../task/task-table.ts'
 import { upTo } from '../util/numbers.ts'
@@ -25,7 +26,7 @@ export function visitJobs(graph: GroupGraph, runtime: Runtime): (scope: TaskScop
   if (missing !== undefined)
     throw invalidGroup(graph.name, `visitor ${missing} has no handler. Add .onVisit('${missing}', ...).`)
   const jobs = new VisitJobs(graph, runtime)
-  return (scope, cursor) => jobs.of(scope.table as TaskTable, cursor)
+  return (scope, cursor) => jobs.of(scope, cursor)
 }
 
 class VisitJobs {
@@ -44,20 +45,20 @@ class VisitJobs {
     this.#progress = new Destination(progress, runtime.topic(progress.name))
   }
 
-  of(table: TaskTable, cursor: RecordCursor): Job {
+  of(scope: TaskScope, cursor: RecordCursor): Job {
     const step = stepAt(cursor)
     const { partition } = cursor.fetched
     const common = { kind: 'visit', name: step.visitor, time: step.startedAt, token: step.id } as const
-    if (step.kind === 'key') return { ...common, ...this.#visitOf(table, step, this.#keys.read(cursor)) }
+    if (step.kind === 'key') return { ...common, ...this.#visitOf(scope, step, this.#keys.read(cursor)) }
     const run = (_: unknown, effects: Effects) =>
-      this.#advance(table, step, partition, effects).catch((error) => {
+      this.#advance(scope.table as TaskTable, step, partition, effects).catch((error) => {
         // Skipping a page would end the visit halfway.
         effects.fault ??= asMillraceError(error)
       })
     return { ...common, id: '', key: null, internal: true, claim: () => true, run }
   }
 
-  #visitOf(table: TaskTable, { visitor, payload }: ReturnType<typeof stepAt>, key: unknown) {
+  #visitOf({ table, expiry }: TaskScope, { visitor, payload }: ReturnType<typeof stepAt>, key: unknown) {
     const { name: group, options, visitHandlers } = this.#graph
     const handler = visitHandlers.get(visitor)
     const codec = options.visitors?.[visitor]
@@ -72,11 +73,11 @@ class VisitJobs {
         throw new MillraceError('DECODE_FAILED', problem, { group, cause })
       }
     }
-    const id = this.#keys.idOfRead(key)
     return {
-      id,
+      id: this.#keys.idOfRead(key),
       key,
-      claim: (effects) => effects.read(table, id) !== undefined,
+      // Expiries by event time have all run before a step. Those by the wall clock only take turns with it.
+      claim: (effects) => effects.entry(table as TaskTable) !== undefined && !expiry?.passed(effects, NO_TIME),
       run: (ctx, effects) => handler(ctx as unknown as Context, effects.guard(decode)),
       payload: () => payload,
     } satisfies Partial<Job>
