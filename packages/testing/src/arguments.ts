@@ -1,8 +1,11 @@
 import {
   type AddressedRecord,
+  type AnyTopic,
   anObject,
   checkOptions,
   type Destination,
+  type EmitOptions,
+  encodeAhead,
   encodeHeaders,
   headerEntries,
   isObject,
@@ -43,6 +46,24 @@ export function pairsOf(entries: unknown): (readonly unknown[])[] {
   const pairs = Symbol.iterator in given ? [...(given as Iterable<unknown[]>)] : Object.entries(given)
   for (const pair of pairs) checkArgument('seed', pair, rule(expected, isPair))
   return pairs
+}
+
+/** Encodes at once, as an emitter does, since the test may change the value before the record's turn. */
+export function typedRecord(
+  topic: AnyTopic,
+  key: unknown,
+  value: unknown,
+  options: EmitOptions | undefined,
+): (destination: Destination, now: number) => AddressedRecord {
+  const isStamped = options?.timestamp !== undefined
+  try {
+    const make = encodeAhead(topic, (destination) => destination.record(key, value, options, 0))
+    return (destination, now) => (isStamped ? make(destination) : { ...make(destination), timestamp: now })
+  } catch (error) {
+    return () => {
+      throw error
+    }
+  }
 }
 
 export function rawRecord(

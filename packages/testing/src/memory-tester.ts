@@ -24,7 +24,7 @@ import {
   type VisitProgress,
 } from '#core'
 import { Apps, graphsOf } from './apps.ts'
-import { aDuration, aTime, checkArgument, epochMs, pairsOf, rawRecord } from './arguments.ts'
+import { aDuration, aTime, checkArgument, epochMs, pairsOf, rawRecord, typedRecord } from './arguments.ts'
 import { Calls } from './calls.ts'
 import { TesterClock } from './clock.ts'
 import type { InputRecord, OutputRecord, RawOptions, RestartOptions, Tester, TesterOptions } from './tester.ts'
@@ -65,9 +65,8 @@ export class MemoryTester implements Tester {
   }
 
   send(topic: AnyTopic, key: unknown, value: unknown, options?: EmitOptions): Promise<void> {
-    return this.#feed('send', async (signal) => [
-      (await this.#input('send', topic, signal)).record(key, value, options, this.now),
-    ])
+    const record = typedRecord(topic, key, value, options)
+    return this.#feed('send', async (signal) => [record(await this.#input('send', topic, signal), this.now)])
   }
 
   sendAll(records: readonly InputRecord[]): Promise<void> {

@@ -19,6 +19,19 @@ describe('feeding and reading', () => {
     expect(await tester.get(spend.table, 'user-1')).toBe(7)
   })
 
+  test('a value is sent as it was at the call, even if the test changes it before its turn', async () => {
+    const events = stream('events', codec.json())
+    const tester = await createTester(
+      group('g').on(events, () => {}),
+      { now: 5000 },
+    )
+    const event = { n: 0 }
+    const calls = [tester.advance(10)]
+    for (event.n = 1; event.n <= 3; event.n++) calls.push(tester.send(events, 'a', event))
+    await Promise.all(calls)
+    expect(await tester.read(events)).toMatchObject([1, 2, 3].map((n) => ({ value: { n }, timestamp: 5010 })))
+  })
+
   test('outputs of several partitions come in the order of the calls', async () => {
     const tester = await createTester(spend, { partitions: 5 })
     const keys = [...'qwertyuiop']

@@ -49,7 +49,7 @@ type MakeRecord = (destination: Destination) => AddressedRecord
 const UNKNOWN_TOPIC = { owned: false, id: '', partitions: 1, maxBatchBytes: Number.POSITIVE_INFINITY, tombstoneMs: 0 }
 
 /** Encodes before the topic is known, since the caller may change its value afterwards. A codec to prepare must wait. */
-function encodeAhead(definition: AnyTopic, make: MakeRecord): MakeRecord {
+export function encodeAhead(definition: AnyTopic, make: MakeRecord): MakeRecord {
   if (definition.key.prepare || definition.value.prepare) return make
   const { key, value, headers, timestamp } = make(
     new Destination({ ...definition, partitioner: 'murmur2' }, UNKNOWN_TOPIC),
