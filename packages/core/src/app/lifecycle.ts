@@ -1,3 +1,4 @@
+import { checkGokaWrites } from '../definitions/goka.ts'
 import { type AnyGroup, graphOf } from '../definitions/group.ts'
 import type { GroupGraph } from '../definitions/group-graph.ts'
 import { type AnyTopic, isTable, isTopic, type Table } from '../definitions/topic.ts'
@@ -105,6 +106,7 @@ export class MillraceApp implements App {
     const graph = graphOf(definition)
     const isSink = isObject(definition) && workerPlan in definition
     this.#checkDeclaration('processor', graph !== undefined || isSink, 'a group or a sink', definition)
+    if (graph) checkGokaWrites(graph)
     const plans = graph ? [planGroup(graph)] : (definition as Sink)[workerPlan]()
     checkDistinct([...this.#plans, ...plans])
     this.#plans.push(...plans)
