@@ -45,10 +45,11 @@ export async function migrateRows(
       waiting.bytes += batch.records().length
       if (waiting.count >= spec.flushRows || waiting.bytes >= spec.flushBytes) await commit('part')
     }
-    await commit('last')
   } finally {
     await store.destroy()
   }
+  // After the store has gone: while the version is not noted, the next start finds that store and removes it.
+  await commit('last')
 }
 
 const nothing = () => ({ batches: [] as RecordBatch[], count: 0, bytes: 0 })
