@@ -170,7 +170,14 @@ export class Engine {
       const partitions = upTo(runtime.topic(name).partitions)
       this.#copies.set(
         name,
-        new TableCopy(runtime, { definition, partitions, store, keyspace: 'table', purpose: 'whole' }),
+        new TableCopy(runtime, {
+          definition,
+          partitions,
+          store,
+          keyspace: 'table',
+          purpose: 'whole',
+          sharedBy: copied,
+        }),
       )
       for (const view of parts.views) if (view.table.name === name) view.open(runtime)
     }

@@ -14,7 +14,7 @@ import { throttledWarning } from '../util/throttled-warning.ts'
 import { AWAY_TOO_LONG, type Checkpoint, CheckpointSlot, misfit } from './checkpoint.ts'
 import { type Change, type CopyTarget, FellBehind, PartitionCopy } from './partition-copy.ts'
 import { RestoreProgress } from './restore-progress.ts'
-import { updateHook } from './update-hook.ts'
+import { updateHooks } from './update-hook.ts'
 
 const ASK_AGAIN_MS = 200
 const DELETED = 'the topic was deleted'
@@ -28,6 +28,8 @@ export interface CopyOptions {
   /** `changelog` restores a group's own table, `join` serves one task, and `whole` serves views and lookups. */
   readonly purpose: 'changelog' | 'join' | 'whole'
   readonly group?: string
+  /** The definitions whose `onUpdate` hears of changes, where several share the copy. */
+  readonly sharedBy?: readonly AnyTable[]
 }
 
 export interface CopyObserver {
@@ -184,8 +186,8 @@ export class TableCopy {
   }
 
   #target(): CopyTarget {
-    const { definition, store, purpose, group } = this.#options
-    const hook = updateHook(this.#runtime, definition, group)
+    const { definition, store, purpose, group, sharedBy = [definition] } = this.#options
+    const hooks = updateHooks(this.#runtime, sharedBy, group)
     const warn = throttledWarning(this.#runtime.logger)
     return {
       definition,
@@ -204,8 +206,9 @@ export class TableCopy {
         ),
       onWritten: (changes) => {
         for (const observer of this.observers) observer.changed(changes)
-        if (hook)
+        for (const hook of hooks) {
           for (const { id, value, partition, timestamp } of changes) hook(id, value ?? undefined, partition, timestamp)
+        }
         this.#noteProgress()
       },
     }

@@ -25,3 +25,16 @@ export function updateHook(runtime: Runtime, definition: AnyTable, group: string
     }
   }
 }
+
+/** For the definitions that share one copy. Those with the same `onUpdate` and version count as one. */
+export function updateHooks(
+  runtime: Runtime,
+  definitions: readonly AnyTable[],
+  group: string | undefined,
+): UpdateHook[] {
+  const firstLike = ({ onUpdate, version }: AnyTable) =>
+    definitions.findIndex((other) => other.onUpdate === onUpdate && other.version === version)
+  return definitions
+    .filter((definition, index) => firstLike(definition) === index)
+    .flatMap((definition) => updateHook(runtime, definition, group) ?? [])
+}

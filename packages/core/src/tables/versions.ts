@@ -14,10 +14,9 @@ export const isVersionFault = (error: unknown): error is MillraceError =>
 
 export const hasVersions = (topic: AnyTopic): boolean => topic.kind === 'table' && topic.version > FIRST_VERSION
 
-/** Of several definitions of one table, the one that can read the most, and then one that listens for updates. */
+/** Of several definitions of one table, the one that can read the most. */
 export function newestOf(definitions: readonly AnyTable[]): AnyTable {
-  const rank = ({ version, onUpdate }: AnyTable) => version * 2 + (onUpdate ? 1 : 0)
-  return definitions.reduce((best, definition) => (rank(definition) > rank(best) ? definition : best))
+  return definitions.reduce((best, definition) => (definition.version > best.version ? definition : best))
 }
 
 /** The text shortcuts of `codec.json(validator)`. */
@@ -59,7 +58,7 @@ export function migrated(table: AnyTable, from: number, old: unknown): unknown {
     }
     if (value === undefined) throw new TypeError('it returned no value')
     const text = validating(table.value)
-    return text ? text.decode(JSON.stringify(value)) : value
+    return text ? text.decode(text.encode(value)) : value
   } catch (cause) {
     throw new MillraceError(
       'MIGRATION_FAILED',
