@@ -60,6 +60,11 @@ export class Closing {
     return end + this.#plan.graceMs
   }
 
+  /** Whether a window that has a value has used up its timer. Only a longer grace lets a record reach such a one. */
+  wasReported(effects: Effects, span: WindowSpan): boolean {
+    return this.#plan.atomic && this.#scope.state.timers.get(effects, this.#closeTimer, tagOf(span)) === undefined
+  }
+
   schedule(effects: Effects, span: WindowSpan): void {
     this.#scope.state.timers.set(effects, this.#closeTimer, tagOf(span), this.closesAt(span))
   }

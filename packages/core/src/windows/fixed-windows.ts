@@ -29,12 +29,14 @@ export class FixedWindows implements Windows {
     const changes: { span: WindowSpan; slot: Slot; packed: string }[] = []
     for (let start = this.#firstStart(timestamp); start <= timestamp; start += this.#advanceMs) {
       const span = { start, end: start + this.#sizeMs }
-      if (streamTime >= this.#closing.closesAt(span)) missed.push(span)
-      else {
-        const slot = this.#store.slot(effects, span)
-        const value = update(this.#store.get(effects, slot), { start, end: span.end })
-        changes.push({ span, slot, packed: this.#store.pack(slot, value) })
+      if (streamTime >= this.#closing.closesAt(span)) {
+        missed.push(span)
+        continue
       }
+      const slot = this.#store.slot(effects, span)
+      const value = this.#store.get(effects, slot)
+      if (value !== undefined && this.#closing.wasReported(effects, span)) missed.push(span)
+      else changes.push({ span, slot, packed: this.#store.pack(slot, update(value, { start, end: span.end })) })
     }
     for (const { span, slot, packed } of changes) {
       this.#store.set(effects, slot, packed)

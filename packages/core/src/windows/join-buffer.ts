@@ -36,23 +36,26 @@ export class JoinBuffer {
       kind: 'window',
       label: join.name,
       internal: true,
-      claim: (effects) => this.#dropFirst(effects),
+      claim: (effects, _tag, at) => this.#dropFirst(effects, at),
       fire: () => undefined,
     }
   }
 
   add(effects: Effects, timestamp: number, value: Buffer | null): Numbered {
-    const { name, graceMs, maxBuffered } = this.#join
+    const { name, maxBuffered } = this.#join
     const head = this.#head(effects)
     if (head.next - head.first >= maxBuffered) {
       const problem = `its key already has ${maxBuffered} records of ${this.plan.stream.name} waiting in join ${name}`
       throw new Error(`${problem}. Raise maxBuffered, shorten withinMs and graceMs, or use a finer key`)
     }
     const latest = Math.max(head.latest, timestamp)
-    const record = { timestamp, closesAt: timestamp + this.plan.reachMs + graceMs + 1, latest, value }
-    writeValue<Buffered>(effects, this.#table, idOf(effects, head.next), record)
+    const record = { timestamp, closesAt: this.#plannedClose(timestamp), latest, value }
+    this.put(effects, head.next, record)
     writeValue<BufferHead>(effects, this.#table, idOf(effects, HEAD), { ...head, next: head.next + 1, latest })
-    if (head === EMPTY) this.#scheduleDrop(effects, record)
+    // Records wait without a timer if it fell due while the join was not declared.
+    if (this.#scope.state.timers.get(effects, this.timer.name, '') === undefined) {
+      this.#scheduleDrop(effects, this.get(effects, head.first))
+    }
     return { ...record, number: head.next }
   }
 
@@ -71,8 +74,15 @@ export class JoinBuffer {
 
   get(effects: Effects, number: number): Buffered {
     const record = readValue<Buffered>(effects, this.#table, idOf(effects, number))
-    if (record !== undefined) return record
-    throw this.#fault(effects, 'STATE_LOST', 'is missing. Nothing but the group may write or delete in that topic')
+    if (record === undefined) {
+      throw this.#fault(effects, 'STATE_LOST', 'is missing. Nothing but the group may write or delete in that topic')
+    }
+    // The join's durations may have been raised since it came.
+    return { ...record, closesAt: Math.max(record.closesAt, this.#plannedClose(record.timestamp)) }
+  }
+
+  put(effects: Effects, number: number, record: Buffered): void {
+    writeValue(effects, this.#table, idOf(effects, number), record)
   }
 
   decode(effects: Effects, { value }: Buffered): unknown {
@@ -89,6 +99,10 @@ export class JoinBuffer {
     return effects.failed(new MillraceError(code, `A record that waits in ${topic} ${problem}.`, { topic, cause }))
   }
 
+  #plannedClose(timestamp: number): number {
+    return timestamp + this.plan.reachMs + this.#join.graceMs + 1
+  }
+
   #head(effects: Effects): BufferHead {
     return readValue<BufferHead>(effects, this.#table, idOf(effects, HEAD)) ?? EMPTY
   }
@@ -98,8 +112,13 @@ export class JoinBuffer {
     this.#scope.state.timers.set(effects, this.timer.name, '', closesAt + 1)
   }
 
-  #dropFirst(effects: Effects): void {
+  #dropFirst(effects: Effects, at: number): void {
     const head = this.#head(effects)
+    const record = this.get(effects, head.first)
+    if (at <= record.closesAt) {
+      this.#scheduleDrop(effects, record)
+      return
+    }
     const first = head.first + 1
     writeValue(effects, this.#table, idOf(effects, head.first), undefined)
     writeValue(effects, this.#table, idOf(effects, HEAD), first < head.next ? { ...head, first } : undefined)

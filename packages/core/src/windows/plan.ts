@@ -1,4 +1,5 @@
 import type { Codec } from '../codecs/codec.ts'
+import type { GroupOptions } from '../definitions/group-options.ts'
 import type { Partitioner } from '../definitions/partitioners.ts'
 import { type AnyStream, type AnyTable, stream, table } from '../definitions/topic.ts'
 import type { WindowingOptions, WindowOptions } from '../definitions/windows.ts'
@@ -11,6 +12,8 @@ export interface WindowPlan {
   readonly name: string
   readonly options: WindowOptions
   readonly graceMs: number
+  /** Whether a window's value and its timer are always committed together. */
+  readonly atomic: boolean
   readonly results: AnyTable
   /** Values that are not in `results` yet. It is there whatever `emit` says, so that `emit` can change. */
   readonly pending: AnyTable
@@ -40,7 +43,7 @@ interface Keying {
   readonly partitioner: Partitioner
 }
 
-export function planWindows(group: string, { windows = {} }: WindowingOptions, keying: Keying): WindowPlan[] {
+export function planWindows(group: string, { windows = {}, guarantee }: GroupOptions, keying: Keying): WindowPlan[] {
   return Object.entries(windows).map(([name, options]) => {
     const topic = (suffix: string) => `${group}-${name}-${suffix}`
     const windowed = {
@@ -52,6 +55,7 @@ export function planWindows(group: string, { windows = {} }: WindowingOptions, k
       name,
       options: { ...options },
       graceMs: options.graceMs ?? 0,
+      atomic: guarantee !== 'at-least-once',
       results: table(topic('windows'), options.value, windowed),
       pending: table(topic('pending'), options.value, windowed),
       sessions: options.gapMs === undefined ? undefined : table(topic('sessions'), sessionIndex, keying),

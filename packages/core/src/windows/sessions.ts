@@ -59,7 +59,7 @@ export class Sessions implements Windows {
     const closedUpTo = index.open.findLast(isClosed)?.end ?? index.closedUpTo
     // Together these keep a key's sessions apart, though the closed ones are forgotten.
     if (timestamp < closedUpTo || (isClosed(alone) && !index.open.some((span) => holds(span, timestamp)))) {
-      return { name: this.#name, missed: [alone], partly: false }
+      return this.#late(alone)
     }
 
     const before = index.open.filter(({ end }) => end <= alone.start)
@@ -67,13 +67,16 @@ export class Sessions implements Windows {
     const joined = index.open.slice(before.length, index.open.length - after.length)
     const start = Math.min(alone.start, joined[0]?.start ?? alone.start)
     const end = Math.max(alone.end, joined.at(-1)?.end ?? alone.end)
+    const slot = this.#store.slot(effects, { start, end })
+    const replaced = joined.filter((span) => span.start !== start || span.end !== end)
+    const isNew = replaced.length === joined.length
+    // After a longer grace it can have the very span of a closed session, whose result must stand.
+    if (isNew && this.#store.hasResult(effects, slot)) return this.#late(alone)
+
     const values = joined.map((span) => this.#store.get(effects, this.#store.slot(effects, span)))
     const merged = values.length === 0 ? undefined : values.reduce((earlier, later) => this.#merge(earlier, later))
-    const slot = this.#store.slot(effects, { start, end })
     const packed = this.#store.pack(slot, update(merged, { start, end }))
-
-    const replaced = joined.filter((span) => span.start !== start || span.end !== end)
-    if (joined.length === 0 || replaced.length > 0) {
+    if (isNew) {
       const dueAt = Math.min(index.dueAt, this.#closing.closesAt({ start, end }))
       this.#write(effects, { dueAt, closedUpTo: index.closedUpTo, open: [...before, { start, end }, ...after] })
     }
@@ -86,6 +89,10 @@ export class Sessions implements Windows {
     const span = this.#index(effects).open.find((each) => holds(each, timestamp))
     if (span === undefined || streamTime >= this.#closing.closesAt(span)) return undefined
     return this.#store.get(effects, this.#store.slot(effects, span))
+  }
+
+  #late(span: WindowSpan): Lateness {
+    return { name: this.#name, missed: [span], partly: false }
   }
 
   #sweep(effects: Effects, at: number): void {

@@ -38,15 +38,24 @@ export class StreamJoin {
       kind: 'window',
       label: plan.name,
       timestampOf: (tag) => parseTag(tag).timestamp,
+      claim: (effects, tag, at) => {
+        const { side, number } = parseTag(tag)
+        const record = this.#buffers[side].get(effects, number)
+        if (at >= record.closesAt) return
+        // Stored, so that it outlasts its timer even if the durations are lowered again.
+        this.#buffers[side].put(effects, number, record)
+        scope.state.timers.set(effects, this.#unmatchedTimer, tag, record.closesAt)
+      },
       payloadOf: (effects, tag) => {
         const { side, number } = parseTag(tag)
         return this.#buffers[side].get(effects, number).value
       },
-      fire: (ctx, effects, tag) => {
+      fire: (ctx, effects, tag, at) => {
         const { side, number } = parseTag(tag)
         const buffer = this.#buffers[side]
-        if (!buffer.plan.reportsUnmatched) return undefined
-        return this.#report(ctx, side, buffer.decode(effects, buffer.get(effects, number)), undefined)
+        const record = buffer.get(effects, number)
+        if (!buffer.plan.reportsUnmatched || at < record.closesAt) return undefined
+        return this.#report(ctx, side, buffer.decode(effects, record), undefined)
       },
     }
     this.timers = [unmatched, this.#buffers.left.timer, this.#buffers.right.timer]

@@ -37,6 +37,10 @@ export class WindowStore {
     return isPending ? readValue(effects, this.#pending, pending) : readValue(effects, this.#results, result)
   }
 
+  hasResult(effects: Effects, { result }: Slot): boolean {
+    return effects.read(this.#results, result) !== undefined
+  }
+
   resultBytes(effects: Effects, { result }: Slot): Buffer | null {
     const packed = effects.read(this.#results, result)
     return packed === undefined ? null : Buffer.from(this.#results.format.values.unpack(packed))

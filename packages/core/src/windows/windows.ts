@@ -4,7 +4,7 @@ import type { InternalTimer } from '../timers/timer-kind.ts'
 
 export type Update = (value: unknown, window: WindowSpan) => unknown
 
-/** When a run takes place. Whether a window is open follows from this alone, never from whether its timer has fired. */
+/** When a run takes place. A window is closed once this says so, whether or not its timer has fired yet. */
 export interface Moment {
   readonly timestamp: number
   readonly streamTime: number
