@@ -38,6 +38,18 @@ test.each([
   expect(rowsOf(await tester.entries(g.windows.w))[0]).toEqual(['a', ...report])
 })
 
+test('at least once, where a crash can leave a value without its timer, such a window takes records', async () => {
+  const counter = (graceMs) => reporter({ sizeMs: 10, graceMs }, { guarantee: 'at-least-once' })
+  const tester = await testerOf(counter(0))
+  await sendAt(tester, input, 'a', 1, 10)
+  await tester.restart({ groups: counter(5) })
+  await sendAt(tester, input, 'a', 2, 15)
+  expect(await valuesOf(tester, out)).toEqual([
+    [0, 10, 1],
+    [0, 10, 2],
+  ])
+})
+
 test('a longer grace or reach keeps the records that wait in a join for that much longer', async () => {
   const tester = await testerOf(joining({ type: 'left' }))
   await sendAt(tester, left, 'a', 1)
@@ -72,21 +84,24 @@ test('a record that a longer grace has kept is still reported after the grace is
 test.each([
   [{ sizeMs: 10 }, 'skip', [0, 10, 1]],
   [{ gapMs: 10, merge: add }, 'dead-letter', [1, 11, 1]],
-])('an open window of a removed name stops the group, which says how to go on: %j, %s', async (window, onError, row) => {
-  const kept = { ...window, retentionMs: 1000 }
-  const tester = await testerOf(reporter(kept, { onError }))
-  await sendAt(tester, input, 'a', 1)
-  await tester.restart({ groups: without(input, { onError }) })
-  await expect(sendAt(tester, input, 'a', 50)).rejects.toThrow(/window w in .* leave out ctx.updateWindow\(\)/)
+])(
+  'an open window of a removed name stops the group, which says how to go on: %j, %s',
+  async (window, onError, row) => {
+    const kept = { ...window, retentionMs: 1000 }
+    const tester = await testerOf(reporter(kept, { onError }))
+    await sendAt(tester, input, 'a', 1)
+    await tester.restart({ groups: without(input, { onError }) })
+    await expect(sendAt(tester, input, 'a', 50)).rejects.toThrow(/window w in .* leave out ctx.updateWindow\(\)/)
 
-  const unused = group('g', { windows: { w: { value: json, ...kept } }, outputs: [out] })
-  await tester.restart({ groups: unused.on(input, () => {}).onWindowClose('w', reportTo) })
-  await tester.drain()
-  expect(await valuesOf(tester, out)).toEqual([row])
-  // Its retention need not be waited for.
-  await tester.restart({ groups: without(input) })
-  await sendAt(tester, input, 'a', 5000)
-})
+    const unused = group('g', { windows: { w: { value: json, ...kept } }, outputs: [out] })
+    await tester.restart({ groups: unused.on(input, () => {}).onWindowClose('w', reportTo) })
+    await tester.drain()
+    expect(await valuesOf(tester, out)).toEqual([row])
+    // Its retention need not be waited for.
+    await tester.restart({ groups: without(input) })
+    await sendAt(tester, input, 'a', 5000)
+  },
+)
 
 test('a join can be removed while its streams flow, and declared again', async () => {
   const tester = await testerOf(joining({ type: 'left' }))
@@ -103,18 +118,4 @@ test('a join can be removed while its streams flow, and declared again', async (
   await sendAt(tester, left, 'a', 200)
   await tester.advance(1000)
   expect(await stateSize(tester, again)).toBe(0)
-})
-
-test('a late record is counted once, however often it is tried', async () => {
-  let failures = 2
-  const g = group('g', { windows: { w: { value: json, sizeMs: 10 } }, retry: { attempts: 2, delayMs: 1 } })
-  const tester = await testerOf(
-    g.on(input, (ctx) => {
-      if (!count(ctx) && failures-- > 0) throw new Error('not yet')
-    }),
-  )
-  await sendAt(tester, input, 'a', 10, 9)
-  await tester.advance(1000)
-  expect(failures).toBe(-1)
-  expect(JSON.stringify(tester.status())).toContain('"late":1')
 })

@@ -63,6 +63,19 @@ test('without a handler a late record is counted and logged, and its other effec
 })
 
 test.each([
+  ['A run of w', (g, feed) => g.onWindowClose('w', feed)],
+  ['A record of in', (g, feed) => g.onLate(input, feed)],
+])('lateness that no late handler can get is logged, with advice that applies: %s', async (subject, withHandler) => {
+  const warnings = []
+  const logger = { debug() {}, info() {}, error() {}, warn: (_, message) => warnings.push(message) }
+  const g = group('g', { windows: { w: { value: json, sizeMs: 10 }, long: { value: json, sizeMs: 30 } } })
+  const feed = (ctx) => ctx.updateWindow('long', () => 1)
+  const tester = await testerOf(withHandler(g.on(input, count), feed), { logger })
+  await sendAt(tester, input, 'a', 29, 30, 1)
+  expect(warnings).toEqual([expect.stringMatching(`^${subject} is too late for long.*updateWindow\\(\\) returns`)])
+})
+
+test.each([
   [{ sizeMs: 10, advanceMs: 5 }, [1, 2, 2, 3]],
   [{ gapMs: 10, merge: add }, [1, 2, 3, 4]],
 ])('ctx.window reads what the run has written: %j', async (window, values) => {
@@ -131,6 +144,16 @@ test('a window closes although its handler fails, and the dead letter holds its 
   expect(await valuesOf(tester, out)).toEqual([])
 })
 
+test('history is stamped with the wall clock, so that no retention takes it at once, and is read in event time', async () => {
+  const g = counter({ sizeMs: 10, history: true })
+  const reader = group('reader', { outputs: [out] }).on(g.history.w, (ctx) => ctx.emit(out, ctx.key.key, ctx.timestamp))
+  const now = Date.UTC(2031, 0)
+  const tester = await testerOf([g, reader], { now })
+  await sendAt(tester, input, 'a', 1, 10)
+  expect(await tester.read(g.history.w)).toMatchObject([{ value: 1, timestamp: now }])
+  expect(await valuesOf(tester, out)).toEqual([9])
+})
+
 test('a close handler that stops the app gets its window again after the restart', async () => {
   const tester = await testerOf(failAtClose('stop'))
   await expect(sendAt(tester, input, 'a', 1, 2, 10)).rejects.toThrow('window w in partition 0 (key "a"')
@@ -191,24 +214,6 @@ test('at least once, windows close and are restored', async () => {
   expect(await valuesOf(tester, out)).toEqual([[0, 10, 3]])
 })
 
-test('windows can be taken out of a group once they have closed, and are not lost before', async () => {
-  const without = group('g', { windows: { v: { value: json, sizeMs: 10 } } }).on(input, () => {})
-  const tester = await testerOf(counter({ sizeMs: 10 }))
-  await sendAt(tester, input, 'a', 1)
-  await tester.restart({ groups: without })
-  await expect(sendAt(tester, input, 'a', 50)).rejects.toThrow('Declare it again')
-
-  const unused = group('g', {
-    windows: { w: { value: json, sizeMs: 10 }, v: { value: json, sizeMs: 10 } },
-    outputs: [out],
-  })
-  await tester.restart({ groups: unused.on(input, () => {}).onWindowClose('w', (ctx, n) => ctx.emit(out, ctx.key, n)) })
-  await tester.drain()
-  expect(await valuesOf(tester, out)).toEqual([1])
-  await tester.restart({ groups: without })
-  await sendAt(tester, input, 'a', 100)
-})
-
 test('another group with state can take the results as its input', async () => {
   const g = counter({ sizeMs: 10 })
   const copy = group('copy', { table: json }).on(g.windows.w, (ctx, n) => ctx.setValue(n))
@@ -236,7 +241,9 @@ test.each([
   [(ctx) => ctx.updateWindow('toString', () => 1), 'which is not declared. Add it to "windows"'],
   [(ctx) => ctx.updateWindow('w', 1), 'takes a function'],
   [(ctx) => ctx.updateWindow('w', () => {}), 'JSON cannot hold undefined'],
-  [(ctx) => ctx.updateWindow('w', async () => 1), 'JSON cannot hold'],
+  [(ctx) => ctx.updateWindow('w', async () => 1), 'the update gave a promise'],
+  [(ctx) => ctx.updateWindow('w', () => Promise.reject(new Error('no'))), 'the update gave a promise'],
+  [(ctx) => ctx.updateWindow('w', () => count(ctx)), 'was called inside an update'],
   [(ctx) => ctx.window('w', '2001'), 'must be a Date or whole epoch milliseconds'],
 ])('a wrong call fails its record: %s', async (handler, message) => {
   const tester = await testerOf(group('g', { windows: { w: { value: json, sizeMs: 10 } } }).on(input, handler))

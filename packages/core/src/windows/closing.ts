@@ -5,6 +5,7 @@ import type { Effects } from '../state/effects.ts'
 import type { TaskScope } from '../task/task-scope.ts'
 import type { InternalTimer } from '../timers/timer-kind.ts'
 import type { WindowPlan } from './plan.ts'
+import { lastMomentOf } from './window-key.ts'
 import type { WindowStore } from './window-store.ts'
 
 const tagOf = ({ start, end }: WindowSpan): string => `${start}_${end}`
@@ -35,7 +36,7 @@ export class Closing {
         ...kind,
         name: this.#closeTimer,
         internal: handler === undefined,
-        timestampOf: (tag) => Math.max(0, spanOf(tag).end - 1),
+        timestampOf: (tag) => lastMomentOf(spanOf(tag)),
         // In the claim, so that a window closes even if its handler's failure is skipped.
         claim: (effects, tag, at) => this.#close(effects, spanOf(tag), at),
         payloadOf: (effects, tag) => store.resultBytes(effects, store.slot(effects, spanOf(tag))),
@@ -79,12 +80,13 @@ export class Closing {
     const slot = this.#store.slot(effects, span)
     this.#store.publish(effects, slot)
     this.#scheduleExpiry(effects, span)
-    const { edges, state } = this.#scope
+    const { clock, edges, state } = this.#scope
     const history = this.#plan.history && edges.outputs.get(this.#plan.history.name)
     const value = history && this.#store.get(effects, slot)
     if (history === undefined || value === undefined) return
     const key = { key: state.timers.keys.keyOf(effects.id), ...span }
-    effects.write(history.record(key, value, undefined, Math.max(0, span.end - 1)))
+    // Stamped now, or any retention on the topic would take a window of the past at once.
+    effects.write(history.record(key, value, undefined, clock.now()))
   }
 
   #expiresAt(span: WindowSpan): number {

@@ -5,7 +5,7 @@ import { type AnyStream, type AnyTable, stream, table } from '../definitions/top
 import type { WindowingOptions, WindowOptions } from '../definitions/windows.ts'
 import { byKeyInside } from './compound-key.ts'
 import { bufferEntry, bufferKey, sessionIndex } from './stored.ts'
-import { windowKey, windowPartitioner } from './window-key.ts'
+import { lastMomentOf, windowKey, windowPartitioner } from './window-key.ts'
 
 /** One entry of a group's `windows`, with its topics and defaults worked out. */
 export interface WindowPlan {
@@ -60,7 +60,11 @@ export function planWindows(group: string, { windows = {}, guarantee }: GroupOpt
       pending: table(topic('pending'), options.value, windowed),
       sessions: options.gapMs === undefined ? undefined : table(topic('sessions'), sessionIndex, keying),
       history: options.history
-        ? stream(topic('history'), options.value, { ...windowed, settings: forEver })
+        ? stream(topic('history'), options.value, {
+            ...windowed,
+            settings: forEver,
+            timestamp: (_, { key }) => lastMomentOf(key),
+          })
         : undefined,
     }
   })

@@ -10,7 +10,7 @@ const openWindow =
 const PROBLEMS: Readonly<Record<string, string>> = {
   close: openWindow,
   sessions: openWindow,
-  unmatched: `this record found no partner, but its join is no longer in "streamJoins". Declare it again with type: 'inner', which reports no such records, and remove it after withinMs and graceMs have passed`,
+  unmatched: `this record found no partner, but its join is no longer in "streamJoins". Declare it again with type: 'inner', which reports no such records, and remove it once those that wait now have had their time`,
 }
 
 /** Stands in for the timer of windows or a join that the group no longer declares. Undefined for any other timer. */

@@ -29,7 +29,9 @@ export class TaskWindows {
   readonly #warn: ReturnType<typeof throttledWarning>
   readonly #windows = new Map<string, Windows>()
   readonly #joins = new Map<string, StreamJoin>()
-  readonly #lateness = new WeakMap<Effects, Lateness[]>()
+  /** Runs whose handler of late records has had its turn. */
+  readonly #reported = new WeakSet<Effects>()
+  #updating = false
 
   constructor(graph: GroupGraph, scope: TaskScope, counts: { late: number }, logger: Logger) {
     this.#graph = graph
@@ -58,9 +60,17 @@ export class TaskWindows {
     if (typeof update !== 'function') {
       throw this.#invalid(`ctx.updateWindow() takes a function from a value to the next, but got ${preview(update)}`)
     }
-    const late = windows.update(effects, this.#timed(ctx), update as Update)
-    if (late !== undefined) this.#noteLate(ctx, effects, late)
-    return late === undefined
+    if (this.#updating) {
+      throw this.#invalid('ctx.updateWindow() was called inside an update, which could undo it. Call it after that one')
+    }
+    this.#updating = true
+    try {
+      const late = windows.update(effects, this.#timed(ctx), update as Update)
+      if (late !== undefined) this.#noteLate(ctx, effects, late)
+      return late === undefined
+    } finally {
+      this.#updating = false
+    }
   }
 
   read(ctx: RecordContext, effects: Effects, name: string, at: unknown = ctx.timestamp): unknown {
@@ -76,9 +86,10 @@ export class TaskWindows {
     return this.#noteLate(ctx, effects, { name, missed: [], partly: false })
   }
 
-  /** What the run has been late for so far: one entry for each name. */
-  latenessOf(effects: Effects): readonly Lateness[] {
-    return [...(this.#lateness.get(effects) ?? [])]
+  /** For the handler of late records. Whatever the run is late for after this is logged. */
+  takeLateness(effects: Effects): readonly Lateness[] {
+    if (effects.lateness !== undefined) this.#reported.add(effects)
+    return effects.lateness ?? []
   }
 
   #noteLate(
@@ -86,14 +97,18 @@ export class TaskWindows {
     effects: Effects,
     late: Lateness,
   ): void {
-    const known = this.#lateness.get(effects) ?? []
+    const known = effects.lateness ?? []
     if (known.some(({ name }) => name === late.name)) return
-    this.#lateness.set(effects, [...known, late])
+    effects.lateness = [...known, late]
     if (known.length === 0) this.#counts.late++
-    if (offset >= 0 && this.#graph.lateHandlers.has(topic)) return
+    const { name: group, inputs, lateHandlers } = this.#graph
+    const ofInput = offset >= 0 && inputs.some(({ stream }) => stream.name === topic)
+    const canHandle = ofInput && !this.#reported.has(effects)
+    if (canHandle && lateHandlers.has(topic)) return
+    const remedy = canHandle ? 'handle such records with .onLate()' : 'act on what ctx.updateWindow() returns'
     this.#warn(
-      { group: this.#graph.name, topic, partition, offset },
-      `A record of ${topic} is too late for ${late.name}: it is ${streamTime - timestamp} ms behind stream time. Raise graceMs, or handle such records with .onLate()`,
+      { group, topic, partition, offset },
+      `A ${offset >= 0 ? 'record' : 'run'} of ${topic} is too late for ${late.name}: it is ${streamTime - timestamp} ms behind stream time. Raise the graceMs of ${late.name}, or ${remedy}`,
     )
   }
 
@@ -131,7 +146,7 @@ export function withWindows(graph: GroupGraph, input: AnyTopic, handler: AnyHand
     // A run that has timed out or been given up goes no further.
     const join = () => inTurn(sides, ({ name, side }) => effects.live && windows.join(ctx, effects, name, side))
     const reportLate = () =>
-      onLate && inTurn(windows.latenessOf(effects), (late) => effects.live && onLate(given, value, late))
+      onLate && inTurn(windows.takeLateness(effects), (late) => effects.live && onLate(given, value, late))
     return after(after(handler(given, value), join), reportLate)
   }
 }

@@ -14,6 +14,9 @@ export const keyInsideWindow = (codec: Codec<unknown>): Codec<unknown> | undefin
 export const windowId = (keyId: string, { start, end }: WindowSpan): string =>
   idPrefix(keyId) + idPart(start) + idPart(end)
 
+/** The event time of a closed window. */
+export const lastMomentOf = ({ end }: WindowSpan): number => Math.max(0, end - 1)
+
 export function windowKey<K>(topic: string, inner: Codec<K>): Codec<WindowKey<K>> {
   const codec = compoundKey(inner, ['start', 'end'], { format: 'window', topic, text: windowText })
   innerCodecs.set(codec, inner)

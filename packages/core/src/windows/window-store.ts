@@ -1,7 +1,9 @@
+import { encodeFailed } from '../codecs/value-format.ts'
 import type { WindowSpan } from '../definitions/windows.ts'
 import type { Effects } from '../state/effects.ts'
 import type { TaskScope } from '../task/task-scope.ts'
 import type { TaskTable } from '../task/task-table.ts'
+import { isThenable } from '../task/wrap.ts'
 import { pack, readValue } from './entries.ts'
 import type { WindowPlan } from './plan.ts'
 import { windowId } from './window-key.ts'
@@ -48,6 +50,11 @@ export class WindowStore {
 
   /** Throws all that `set` could, so that a record changes all of its windows or none. */
   pack({ result }: Slot, value: unknown): string {
+    if (isThenable(value)) {
+      value.then(undefined, () => {})
+      const problem = 'the update gave a promise. Await before ctx.updateWindow(), not inside it'
+      throw encodeFailed('value', this.#results.format.topic, problem)
+    }
     const packed = pack(this.#withholds ? this.#pending : this.#results, value)
     this.#results.checkSize(result, packed)
     return packed
