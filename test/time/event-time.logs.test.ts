@@ -41,7 +41,7 @@ describeOnLog('a timestamp function', () => {
     const world = new World()
     const input = timedStream(world, 'in')
     await fill(world, input, [
-      ...stamped(5, '7', null, -1, 1e300, Date.now() * 1000),
+      ...stamped(5, '7', null, -1, 1e300, Date.now() * 1000, Date.now() + 2 * 3_600_000),
       ['k', 'no object'],
       ...stamped(6.5),
     ])
@@ -57,7 +57,7 @@ describeOnLog('a timestamp function', () => {
       [6, 6],
     ])
     const letters = await world.read(definition.deadLetters.name)
-    expect(letters.map(({ headers }) => String(headers['millrace.error.code']))).toEqual(Array(6).fill('BAD_TIMESTAMP'))
+    expect(letters.map(({ headers }) => String(headers['millrace.error.code']))).toEqual(Array(7).fill('BAD_TIMESTAMP'))
     expect(String(letters[4].headers['millrace.error.message'])).toContain('time.maxAheadMs')
   })
 

@@ -24,7 +24,7 @@ export interface TimeOptions {
   readonly idleTimeoutMs?: number
   /** Joins give a table's value as of the record's time. Default false: its latest value. */
   readonly orderJoins?: boolean
-  /** A record that is further ahead of the wall clock is a bad record. Default one day. May be `Infinity`. */
+  /** A record that is further ahead of the wall clock is a bad record. Default one hour, as in Kafka 4. */
   readonly maxAheadMs?: number
 }
 

@@ -210,7 +210,8 @@ export class Executor implements PermitHolder {
   }
 
   #apply(run: Run, effects: Effects): void {
-    const { scope, committer } = this.#task
+    const { scope, committer, counts } = this.#task
+    if (effects.lateness !== undefined) counts.late++
     scope.state.apply(effects, run.timestamp)
     if (effects.records !== undefined) for (const record of effects.records) committer.outbox.add(record)
     this.streamTime = run.streamTime

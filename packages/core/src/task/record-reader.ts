@@ -11,8 +11,8 @@ import { RunContext } from './run-context.ts'
 import { type TaskOptions, usesEventTime } from './task-options.ts'
 import type { TaskScope } from './task-scope.ts'
 
-/** Lets a local time that was taken for UTC pass, but no wrong year or unit. */
-const DEFAULT_MAX_AHEAD_MS = 24 * 60 * 60 * 1000
+/** Kafka 4's `message.timestamp.after.max.ms`. A later time would fail the commit, where no error policy applies. */
+const DEFAULT_MAX_AHEAD_MS = 60 * 60 * 1000
 const LAST_DATE = 8.64e15
 
 const NULL_KEY = new Failure(

@@ -1,6 +1,7 @@
 import type { RunInfo, Wrap } from '../definitions/time.ts'
 import { decodeHeaderEntries, encodeHeaders, headerEntries } from '../records/headers.ts'
 import type { Effects } from '../state/effects.ts'
+import { VERSION_HEADER } from '../tables/stored-value.ts'
 import { ignore } from '../util/async.ts'
 import type { Run } from './run.ts'
 import type { RunContext } from './run-context.ts'
@@ -48,7 +49,8 @@ export function callWrapped(wrap: Wrap, run: Run, ctx: RunContext, effects: Effe
 
 function addHeaders(effects: Effects, headers: RunInfo['outputHeaders']): void {
   if (effects.records === undefined) return
-  const added = headerEntries(headers)
+  // An input table's version is not that of the outputs.
+  const added = headerEntries(headers).filter(([name]) => name !== VERSION_HEADER)
   if (added.length === 0) return
   effects.records = effects.records.map(({ destination, key, value, headers, timestamp, partition }) => {
     const own = decodeHeaderEntries(headers)
