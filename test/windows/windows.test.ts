@@ -62,6 +62,20 @@ test('without a handler a late record is counted and logged, and its other effec
   expect(warnings).toEqual([expect.stringContaining('A record of in is too late for w: it is 1 ms behind')])
 })
 
+test('a late record is counted once, however often it is tried', async () => {
+  let failures = 2
+  const g = group('g', { windows: { w: { value: json, sizeMs: 10 } }, retry: { attempts: 2, delayMs: 1 } })
+  const tester = await testerOf(
+    g.on(input, (ctx) => {
+      if (!count(ctx) && failures-- > 0) throw new Error('not yet')
+    }),
+  )
+  await sendAt(tester, input, 'a', 10, 9)
+  await tester.advance(1000)
+  expect(failures).toBe(-1)
+  expect(JSON.stringify(tester.status())).toContain('"late":1')
+})
+
 test.each([
   ['A run of w', (g, feed) => g.onWindowClose('w', feed)],
   ['A record of in', (g, feed) => g.onLate(input, feed)],

@@ -97,7 +97,6 @@ export class GroupWorker implements PartitionWorker {
       edges,
       store: this.#store,
       outbox,
-      counts,
       partition,
       restored,
       joins,

@@ -17,7 +17,6 @@ import { Expiry, expiryTimer } from '../timers/expiry.ts'
 import { TaskTimers } from '../timers/task-timers.ts'
 import { TaskWindows } from '../windows/task-windows.ts'
 import type { BoundInput, GroupEdges } from './edges.ts'
-import type { GroupCounts } from './error-policy.ts'
 import type { RestoredKeyspace } from './partition-state.ts'
 import { TaskTable } from './task-table.ts'
 
@@ -27,7 +26,6 @@ export interface ScopeOptions {
   readonly edges: GroupEdges
   readonly store: Store
   readonly outbox: Outbox
-  readonly counts: GroupCounts
   readonly partition: number
   readonly restored: readonly RestoredKeyspace[]
   readonly joins: readonly TableCopy[]
@@ -62,7 +60,7 @@ export class TaskScope {
     this.expiry = timers && ttlMs !== undefined ? new Expiry(timers, runtime.clock, ttlMs, ttlClock) : undefined
     this.joins = new Map(readers.map((reader) => [reader.format.topic, reader]))
     this.#keyed = tables.length > 0
-    this.windows = new TaskWindows(graph, this, options.counts, runtime.logger)
+    this.windows = new TaskWindows(graph, this, runtime.logger)
     timers?.register([expiryTimer(graph.options), ...this.windows.timers])
   }
 

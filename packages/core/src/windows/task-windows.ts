@@ -25,7 +25,6 @@ const LATEST_TIMESTAMP = 253_402_300_799_999
 export class TaskWindows {
   readonly timers: InternalTimer[] = []
   readonly #graph: GroupGraph
-  readonly #counts: { late: number }
   readonly #warn: ReturnType<typeof throttledWarning>
   readonly #windows = new Map<string, Windows>()
   readonly #joins = new Map<string, StreamJoin>()
@@ -33,9 +32,8 @@ export class TaskWindows {
   readonly #reported = new WeakSet<Effects>()
   #updating = false
 
-  constructor(graph: GroupGraph, scope: TaskScope, counts: { late: number }, logger: Logger) {
+  constructor(graph: GroupGraph, scope: TaskScope, logger: Logger) {
     this.#graph = graph
-    this.#counts = counts
     this.#warn = throttledWarning(logger)
     for (const plan of graph.windows) {
       const { name, options } = plan
@@ -100,7 +98,6 @@ export class TaskWindows {
     const known = effects.lateness ?? []
     if (known.some(({ name }) => name === late.name)) return
     effects.lateness = [...known, late]
-    if (known.length === 0) this.#counts.late++
     const { name: group, inputs, lateHandlers } = this.#graph
     const ofInput = offset >= 0 && inputs.some(({ stream }) => stream.name === topic)
     const canHandle = ofInput && !this.#reported.has(effects)
