@@ -73,6 +73,21 @@ test('a migrated number that JSON cannot hold is refused, and does not become nu
   }
 })
 
+test("a wrap that passes every header on does not give one table another's version", async () => {
+  const source = table('source', codec.json(), { version: 2, migrate: (old) => old })
+  const copy = table('copy', codec.json())
+  const wrap = (run, info) => {
+    Object.assign(info.outputHeaders, info.headers)
+    return run()
+  }
+  const tester = await createTester(
+    group('copier', { outputs: [copy], wrap }).on(source, (ctx, value) => ctx.emit(copy, ctx.key, value)),
+  )
+  await tester.send(source, 'a', 5, { headers: { via: 'web' } })
+  expect(await tester.read(copy)).toMatchObject([{ value: 5 }])
+  expect(await tester.get(copy, 'a')).toBe(5)
+})
+
 test('each definition behind a shared copy hears of its updates once, in its own shape', async () => {
   const world = new World()
   const name = world.name('balances')
