@@ -117,10 +117,13 @@ describeOnLog.skipIf(!onKafka)('a second keyspace on Kafka', () => {
     expect(world.logged(/Rebuilding .*-timers.* created again/)).toBe(true)
   })
 
-  test('without offsets is not replayed over', async () => {
-    const { world, start, topic, name } = await withPending()
+  test.each([
+    ['alone', {}],
+    ['beside an empty table', { table: codec.json() }],
+  ])('without offsets is not replayed over, %s', async (_, options) => {
+    const { world, start, topic, name } = await withPending(options)
     await world.withAdmin((admin) => admin.deleteGroups([name]))
-    await expect(start({ timers })).rejects.toMatchObject({ code: 'OFFSETS_MISSING', place: { topic } })
+    await expect(start({ timers, ...options })).rejects.toMatchObject({ code: 'OFFSETS_MISSING', place: { topic } })
   })
 
   test('that is neither declared nor there is forgotten, and can be declared afresh', async () => {

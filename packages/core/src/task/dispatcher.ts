@@ -1,7 +1,7 @@
 import type { Executor } from './executor.ts'
 import { IdleTime } from './idle-time.ts'
 import type { Inputs, InputsHost } from './inputs.ts'
-import type { JobSource } from './job.ts'
+import type { Job, JobSource } from './job.ts'
 import { NO_TIME, Run, type RunHome } from './run.ts'
 import { Schedule } from './schedule.ts'
 import type { TaskOptions } from './task-options.ts'
@@ -39,10 +39,13 @@ export class Dispatcher {
     this.#hasSources = task.sources.length > 0
   }
 
-  get hasDueJobs(): boolean {
-    const schedule = this.#schedule
-    const overdue = schedule.eventDueAt <= this.#streamTime || schedule.wallIsDue
-    return overdue || this.#idleUntil() <= this.#task.runtime.clock.now()
+  /** The wall time from which a job that is yet to be taken up is due, if no record comes. */
+  get jobsDueAt(): number {
+    const { eventDueAt, wallDueAt } = this.#schedule
+    return Math.min(
+      wallDueAt,
+      eventDueAt <= this.#streamTime ? (this.#idle?.brought(eventDueAt) ?? NO_TIME) : this.#idleUntil(),
+    )
   }
 
   /** Whether the effects that were just applied set a timer that runs already taken up have passed. */
@@ -55,8 +58,7 @@ export class Dispatcher {
   insertPassedJob(): boolean {
     const job = this.#schedule.take('event')
     if (typeof job === 'string') return job === 'again'
-    const run = new Run(this.#home, undefined, undefined).become(job)
-    run.time = job.time
+    const run = this.#runOf(job, 'event')
     if (this.#executor.hasPassed(job.time, job.dueKey)) this.#executor.insert(run)
     else this.#add(run, job.time, true)
     return true
@@ -122,10 +124,16 @@ export class Dispatcher {
   #takeJob(clock: JobSource['clock']): boolean {
     const job = this.#schedule.take(clock)
     if (typeof job === 'string') return job === 'again'
-    const run = new Run(this.#home, undefined, undefined).become(job)
-    if (clock === 'event') run.time = job.time
+    const run = this.#runOf(job, clock)
     this.#add(run, run.time, clock === 'event')
     return true
+  }
+
+  #runOf(job: Job, clock: JobSource['clock']): Run {
+    const run = new Run(this.#home, undefined, undefined)
+    if (clock === 'wall') return run.become(job, job.time)
+    run.time = job.time
+    return run.become(job, this.#idle?.brought(job.time))
   }
 
   #add(run: Run, time: number, byEventTime: boolean): void {

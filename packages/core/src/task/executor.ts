@@ -55,8 +55,11 @@ export class Executor implements PermitHolder {
     return this.empty || (this.#flights.count < this.#maxFlights && !this.#failed && !this.#heavy())
   }
 
-  get hasJobs(): boolean {
-    return this.#flights.jobs > 0
+  /** When the earliest of the jobs that are not yet applied fell due. */
+  get jobsDueAt(): number {
+    let dueAt = Number.POSITIVE_INFINITY
+    for (const { run } of this.#flights) if (run.job !== undefined) dueAt = Math.min(dueAt, run.fellDueAt)
+    return dueAt
   }
 
   /** Whether nothing more will be applied unless more is added. */

@@ -11,7 +11,6 @@ export class Flights {
   first: Flight | undefined = undefined
   last: Flight | undefined = undefined
   count = 0
-  jobs = 0
   bytes = 0
   readonly #overlap: boolean
   readonly #lanes = new Map<string, Lane>()
@@ -81,10 +80,9 @@ export class Flights {
     flight.next = undefined
     this.count--
     this.bytes -= flight.bytes
-    if (flight.run.job !== undefined) this.jobs--
     lane.applied(flight.effects as Effects)
     if (!lane.empty) this.#stirred.add(lane)
-    else if (lane.id !== undefined) this.#lanes.delete(lane.id)
+    else if (this.#overlap) this.#forget(lane)
     return flight
   }
 
@@ -105,6 +103,11 @@ export class Flights {
     for (let flight = this.first; flight; flight = flight.next) yield flight
   }
 
+  #forget(lane: Lane): void {
+    this.#stirred.delete(lane)
+    if (lane.id !== undefined) this.#lanes.delete(lane.id)
+  }
+
   #admit(run: Run, byEventTime: boolean): Flight {
     run.detach()
     const id = this.#overlap ? laneIdOf(run) : undefined
@@ -114,7 +117,6 @@ export class Flights {
     const flight = new Flight(run, lane, byEventTime)
     this.count++
     this.bytes += flight.bytes
-    if (run.job !== undefined) this.jobs++
     return flight
   }
 }

@@ -31,6 +31,11 @@ export class IdleTime {
     return this.#since + Math.max(this.#timeoutMs, dueAt - this.#streamTime)
   }
 
+  /** When idleness brought an event-time job that is due. NO_TIME when a record did. */
+  brought(dueAt: number): number {
+    return dueAt > this.#streamTime && dueAt <= this.horizon ? this.reaches(dueAt) : NO_TIME
+  }
+
   /**
    * Moves the horizon to the present, once `isIdle` has confirmed with the log that nothing is left to read. Silence
    * alone may be an outage, after which the records that waited would all be late. Undefined while it is under way.

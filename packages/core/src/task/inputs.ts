@@ -190,6 +190,10 @@ export class Inputs {
     const { runtime, partition, signal } = this.#task
     const places = queues.map(({ input }) => ({ topic: input.stream.name, partition }))
     const ends = await runtime.log.highWatermarks(places, signal)
-    for (const [index, queue] of queues.entries()) queue.end = Math.max(queue.end, at(ends, index))
+    for (const [index, queue] of queues.entries()) {
+      if (at(ends, index) <= queue.end) continue
+      queue.end = at(ends, index)
+      this.#emptyFetches.delete(queue)
+    }
   }
 }

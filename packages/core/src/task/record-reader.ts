@@ -60,7 +60,7 @@ export class RecordReader {
   again(last: Run): Run {
     const { input, cursor, job } = last
     const run = new Run(this.#home, input, cursor)
-    if (job !== undefined) run.become(job)
+    if (job !== undefined) run.become(job, last.fellDueAt)
     else run.failure = this.#decode(run, input as BoundInput, cursor as RecordCursor)
     run.timestamp = last.timestamp
     run.time = last.time

@@ -42,6 +42,8 @@ export class Run {
   /** Why the record cannot be handled at all. */
   declare failure: Failure | undefined
   declare attempt: number
+  /** Only for a job: the wall time that brought it, or NO_TIME when a record did. */
+  declare fellDueAt: number
   /** Cheaper than a listener on the signal, which most runs never make. */
   declare onAbort?: () => void
   declare private controller?: AbortController
@@ -66,8 +68,9 @@ export class Run {
     this.attempt = 1
   }
 
-  become(job: Job): this {
+  become(job: Job, fellDueAt = NO_TIME): this {
     this.job = job
+    this.fellDueAt = fellDueAt
     this.key = job.key
     this.keyId = job.id
     this.timestamp = job.timestamp ?? job.time

@@ -36,7 +36,7 @@ async function stateWithoutOffsets(request: StartRequest): Promise<TopicPartitio
   )
   if (changelogs.length === 0) return undefined
   const ends = await runtime.log.highWatermarks(changelogs, signal)
-  const written = changelogs.filter(({ partition }) => at(ends, partition) > 0)
+  const written = changelogs.filter((_, index) => at(ends, index) > 0)
   const offsets = await Promise.all(
     written.map(({ partition }) => {
       const places = inputs.map((input) => ({ ...input, partition }))

@@ -12,6 +12,8 @@ import type { Run, RunHome } from './run.ts'
 import type { TaskOptions } from './task-options.ts'
 import type { SealedTable } from './task-table.ts'
 
+const NEVER = Number.POSITIVE_INFINITY
+
 /** One task's share of one commit. */
 export interface SealedWork {
   readonly partition: number
@@ -37,7 +39,10 @@ export class Task implements FedTask {
   #woken = false
   #awaitsTurn = false
   #moved = false
-  readonly #jobs = { applied: 0, committed: 0 }
+  /** When the earliest of the jobs that are applied and not yet committed fell due. */
+  readonly #uncommitted = { unsealed: NEVER, sealed: NEVER }
+  /** A drain waits for no job that falls due later, or it would never end while timers keep coming. */
+  #dueBy: number | undefined
 
   constructor(options: TaskOptions) {
     const { scope, runtime, partition, signal } = options
@@ -48,8 +53,9 @@ export class Task implements FedTask {
       wake: () => this.wake(),
       fail: (error: unknown) => this.#fail(error),
       passed: () => this.#noteProgress(),
-      applied: ({ job }: Run) => {
-        if (job !== undefined) this.#jobs.applied++
+      applied: (run: Run) => {
+        if (run.input !== undefined) this.#dueBy = undefined
+        if (run.job !== undefined) this.#uncommitted.unsealed = Math.min(this.#uncommitted.unsealed, run.fellDueAt)
         this.#noteProgress()
       },
       catchUpTables: () => (copies.length > 0 ? Promise.all(copies.map((copy) => copy.catchUp(signal))) : undefined),
@@ -88,13 +94,18 @@ export class Task implements FedTask {
   }
 
   hurry(signal: AbortSignal): void {
+    this.#dueBy = undefined
     this.#inputs.hurry(signal)
   }
 
+  /** Counts the jobs that were due when it was first asked after the drain's start and the last record. */
   get busy(): boolean {
-    if (this.#jobs.applied > this.#jobs.committed || this.#executor.hasJobs || this.#dispatcher.hasDueJobs) return true
+    const now = this.#options.runtime.clock.now()
+    this.#dueBy ??= now
+    const { unsealed, sealed } = this.#uncommitted
+    if (Math.min(unsealed, sealed, this.#executor.jobsDueAt, this.#dispatcher.jobsDueAt) <= this.#dueBy) return true
     // It has yet to set the alarm for its next job, which a test's clock would then pass.
-    return this.#awaitsTurn && this.#inputs.exhausted
+    return now === this.#dueBy && this.#awaitsTurn && this.#inputs.exhausted
   }
 
   /** After the signal has aborted: resolves when every handler that can still count has ended. */
@@ -132,9 +143,11 @@ export class Task implements FedTask {
   seal(): SealedWork {
     const { partition, scope } = this.#options
     const positions = this.#inputs.queues.map(({ input, reached }) => this.#executor.oldestOffset(input) ?? reached)
-    const inputs = this.#moved ? scope.edges.inputs : []
+    const moved = this.#moved
+    const inputs = moved ? scope.edges.inputs : []
     const changelogs = scope.state.seal()
-    const jobs = this.#jobs.applied
+    this.#uncommitted.sealed = this.#uncommitted.unsealed
+    this.#uncommitted.unsealed = NEVER
     this.#moved = false
     return {
       partition,
@@ -142,8 +155,9 @@ export class Task implements FedTask {
       streamTime: this.#executor.streamTime,
       changelogs,
       finish: () => {
-        this.committed = positions
-        this.#jobs.committed = jobs
+        // Taking up a record moves its input's position over the gap before it, which alone is not committed.
+        if (moved) this.committed = positions
+        this.#uncommitted.sealed = NEVER
         for (const changelog of changelogs) changelog.finish()
       },
     }
