@@ -222,18 +222,18 @@ describe.skipIf(!canRun)('a secured broker', () => {
     onTestFinished(() => supplier.stop())
     const [person, price] = [supplier.emitter(people), supplier.emitter(prices)]
     await supplier.start()
-    await Promise.all([person.emit('ann', 'Ann'), price.emit('tea', 3)])
+    await Promise.all([person.emit('buyer', 'Buyer'), price.emit('tea', 3)])
 
     await app.start()
-    await emitter.emit('ann', { item: 'tea', seller: 'bo' })
+    await emitter.emit('buyer', { item: 'tea', seller: 'seller' })
     await app.drain()
-    expect([await view.get('ann'), await view.get('bo')]).toEqual([-3, 3])
+    expect([await view.get('buyer'), await view.get('seller')]).toEqual([-3, 3])
     const partitionsOf = async (topic) => {
       const [{ id }] = await operator.describeTopics([topic])
       return [0, 1].map((partition) => ({ topic, partition, topicId: id }))
     }
     const written = await Promise.all((await partitionsOf(receipts.name)).map((place) => valuesIn(operator, place)))
-    expect(written.flat()).toEqual(['"Ann paid 3"'])
+    expect(written.flat()).toEqual(['"Buyer paid 3"'])
     const loop = await partitionsOf(`${name}-loop`)
     await until('the loop to be trimmed', async () => (await operator.startOffsets(loop)).some(Boolean))
     await app.stop()

@@ -2,30 +2,30 @@ import { readdirSync, readFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
 import { check } from './check.ts'
 
-const entry = (key, value) => ({ partition: key === 'ann' ? 0 : 1, key, value })
+const entry = (key, value) => ({ partition: key === 'payer' ? 0 : 1, key, value })
 const receipt = (key, id, outcome, change, balance, steps) => entry(key, { id, outcome, change, balance, steps })
 const account = (key, balance, steps, last) => entry(key, { balance, steps, last })
 
 function goodHistory() {
   const orders = () => [
-    entry('ann', { id: 0, kind: 'deposit', amount: 100 }),
-    entry('ann', { id: 1, kind: 'transfer', amount: 60, to: 'bob' }),
-    entry('ann', { id: 2, kind: 'transfer', amount: 50, to: 'bob' }),
-    entry('ann', { id: 3, kind: 'transfer', amount: 30, to: 'bob' }),
+    entry('payer', { id: 0, kind: 'deposit', amount: 100 }),
+    entry('payer', { id: 1, kind: 'transfer', amount: 60, to: 'payee' }),
+    entry('payer', { id: 2, kind: 'transfer', amount: 50, to: 'payee' }),
+    entry('payer', { id: 3, kind: 'transfer', amount: 30, to: 'payee' }),
     entry('cy', { id: 4, kind: 'deposit', amount: 5 }),
     entry('cy', { id: 5, kind: 'close' }),
   ]
   const receipts = () => [
-    receipt('ann', 0, 'deposited', 100, 100, 1),
-    receipt('ann', 1, 'debited', -60, 40, 2),
-    receipt('ann', 2, 'refused', 0, 40, 3),
-    receipt('ann', 3, 'debited', -30, 10, 4),
-    receipt('bob', 1, 'credited', 60, 60, 1),
-    receipt('bob', 3, 'credited', 30, 90, 2),
+    receipt('payer', 0, 'deposited', 100, 100, 1),
+    receipt('payer', 1, 'debited', -60, 40, 2),
+    receipt('payer', 2, 'refused', 0, 40, 3),
+    receipt('payer', 3, 'debited', -30, 10, 4),
+    receipt('payee', 1, 'credited', 60, 60, 1),
+    receipt('payee', 3, 'credited', 30, 90, 2),
     receipt('cy', 4, 'deposited', 5, 5, 1),
     receipt('cy', 5, 'closed', -5, 0, 2),
   ]
-  const table = () => [account('ann', 10, 4, 3), account('bob', 90, 2, 3)]
+  const table = () => [account('payer', 10, 4, 3), account('payee', 90, 2, 3)]
   return {
     sent: orders(),
     orders: orders(),
@@ -33,16 +33,16 @@ function goodHistory() {
     // The first order's id is one of those that are spoilt.
     appended: { append: { letters: receipts().slice(0, 1), rows: receipts().slice(1).reverse() } },
     changelog: [
-      account('ann', 100, 1, 0),
-      account('ann', 40, 3, 2),
+      account('payer', 100, 1, 0),
+      account('payer', 40, 3, 2),
       account('cy', 5, 1, 4),
       entry('cy', null),
       ...table(),
     ],
     views: { view: table() },
     mirrors: { mirror: table() },
-    mirrorVersions: { mirror: [[account('ann', 100, 1, 0)], [account('ann', 40, 3, 2)]] },
-    sightings: { one: [entry('ann', null), account('ann', 40, 3, 2), account('ann', 40, 3, 2)] },
+    mirrorVersions: { mirror: [[account('payer', 100, 1, 0)], [account('payer', 40, 3, 2)]] },
+    sightings: { one: [entry('payer', null), account('payer', 40, 3, 2), account('payer', 40, 3, 2)] },
   }
 }
 
@@ -76,12 +76,12 @@ describe('exactly once', () => {
     ['orders: never sent', (h) => set(h.orders[1], { amount: 61 })],
     ['receipts: lost', (h) => h.receipts.splice(2, 1)],
     ['receipts: doubled', (h) => h.receipts.push(h.receipts[2])],
-    ['receipts: doubled', (h) => h.receipts.push(receipt('bob', 3, 'credited', 30, 120, 3))],
+    ['receipts: doubled', (h) => h.receipts.push(receipt('payee', 3, 'credited', 30, 120, 3))],
     ['receipts: reordered', (h) => swap(h.receipts, 2, 3)],
     ['receipts: reordered', (h) => swap(h.receipts, 4, 5)],
     ['receipts: debit without credit', (h) => h.receipts.splice(5, 1)],
-    ['receipts: credit without debit', (h) => h.receipts.push(receipt('bob', 2, 'credited', 50, 140, 3))],
-    ['receipts: for no such order', (h) => h.receipts.push(receipt('bob', 9, 'deposited', 1, 91, 3))],
+    ['receipts: credit without debit', (h) => h.receipts.push(receipt('payee', 2, 'credited', 50, 140, 3))],
+    ['receipts: for no such order', (h) => h.receipts.push(receipt('payee', 9, 'deposited', 1, 91, 3))],
     ['receipts: for no such order', (h) => Object.assign(h.receipts[5], { key: 'cy' })],
     ['receipts: differ from the model', (h) => set(h.receipts[2], { outcome: 'debited' })],
     ['receipts: differ from the model', (h) => set(h.receipts[1], { change: -61 })],
@@ -99,7 +99,7 @@ describe('exactly once', () => {
     ['mirror: wrong in the end', (h) => h.mirrors.mirror.pop()],
     ['mirror: two rows for a key', (h) => h.mirrors.mirror.push(h.mirrors.mirror[0])],
     ['mirror: money is not conserved', (h) => set(h.mirrors.mirror[0], { balance: 11 })],
-    ['mirror versions: two rows for a key', (h) => h.mirrorVersions.mirror[0].push(account('ann', 40, 2, 1))],
+    ['mirror versions: two rows for a key', (h) => h.mirrorVersions.mirror[0].push(account('payer', 40, 2, 1))],
     ['mirror versions: doubled or reordered', (h) => h.mirrorVersions.mirror.reverse()],
     ['mirrors: none were read', (h) => delete h.mirrors.mirror],
     ['append tables: none were read', (h) => delete h.appended.append],
@@ -108,12 +108,12 @@ describe('exactly once', () => {
     ['append: doubled', (h) => h.appended.append.rows.push(h.receipts[4])],
     ['append: doubled', (h) => h.appended.append.letters.push(h.receipts[0])],
     ['append: altered', (h) => set(h.appended.append.rows[0], { balance: 1 })],
-    ['append: altered', (h) => Object.assign(h.appended.append.letters[0], { key: 'bob' })],
-    ['append: for no such order', (h) => h.appended.append.rows.push(receipt('bob', 9, 'deposited', 1, 91, 3))],
+    ['append: altered', (h) => Object.assign(h.appended.append.letters[0], { key: 'payee' })],
+    ['append: for no such order', (h) => h.appended.append.rows.push(receipt('payee', 9, 'deposited', 1, 91, 3))],
     ['append: wrongly among the rows', ({ appended: { append } }) => append.rows.push(append.letters.pop())],
     ['append: wrongly among the dead letters', ({ appended: { append } }) => append.letters.push(append.rows.pop())],
-    ['sightings: a state that never was', (h) => h.sightings.one.push(account('ann', -10, 3, 2))],
-    ['sightings: doubled or reordered', (h) => h.sightings.one.push(entry('ann', null))],
+    ['sightings: a state that never was', (h) => h.sightings.one.push(account('payer', -10, 3, 2))],
+    ['sightings: doubled or reordered', (h) => h.sightings.one.push(entry('payer', null))],
   ])('finds %s (%#)', (rule, doctor) => {
     expect(rulesBrokenBy(doctor)).toContain(rule)
   })
