@@ -53,6 +53,26 @@ describeOnLog('a drain', () => {
   })
 })
 
+describeOnLog('a stop', () => {
+  test('names the timer whose handler it leaves behind, which the next start runs again', async () => {
+    const world = new World()
+    const input = stream(world.name('in'), codec.json(), { partitions: 1 })
+    await fill(world, input, [['k', 0]])
+    let runs = 0
+    const definition = group(world.name('g'), { timers: { review: {} } })
+      .on(input, (ctx) => ctx.setTimer('review', 0))
+      .onTimer('review', () => (++runs === 1 ? new Promise(() => {}) : undefined))
+    for (const run of [1, 2]) {
+      const app = world.app()
+      app.processor(definition)
+      await app.start()
+      await until('the timer', () => runs === run)
+      await app.stop({ timeout: 1500 })
+    }
+    expect(world.logged(/handler of review in partition 0 is still running/)).toBe(true)
+  })
+})
+
 describeOnLog('a loop', () => {
   test('is not trimmed past its committed offset while the record after a gap is handled', async () => {
     const world = new World()

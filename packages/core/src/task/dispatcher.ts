@@ -57,10 +57,8 @@ export class Dispatcher {
   /** Takes that job up in its place. False when its source must load first. */
   insertPassedJob(): boolean {
     const job = this.#schedule.take('event')
-    if (typeof job === 'string') return job === 'again'
-    const run = this.#runOf(job, 'event')
-    if (this.#executor.hasPassed(job.time, job.dueKey)) this.#executor.insert(run)
-    else this.#add(run, job.time, true)
+    if (job === undefined) return false
+    this.#executor.insert(this.#runOf(job, 'event'))
     return true
   }
 
@@ -123,7 +121,7 @@ export class Dispatcher {
 
   #takeJob(clock: JobSource['clock']): boolean {
     const job = this.#schedule.take(clock)
-    if (typeof job === 'string') return job === 'again'
+    if (job === undefined) return false
     const run = this.#runOf(job, clock)
     this.#add(run, run.time, clock === 'event')
     return true

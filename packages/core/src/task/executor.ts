@@ -218,7 +218,6 @@ export class Executor implements PermitHolder {
     scope.state.apply(effects, run.timestamp)
     if (effects.records !== undefined) for (const record of effects.records) committer.outbox.add(record)
     this.streamTime = run.streamTime
-    run.job?.applied?.()
     this.#host.applied(run)
   }
 }

@@ -177,8 +177,9 @@ export class GroupWorker implements PartitionWorker {
 
   #warnOfStuck(tasks: readonly Task[]): void {
     for (const place of tasks.flatMap((task) => task.waitingAt ?? [])) {
-      const record = `${place.topic} partition ${place.partition} offset ${place.offset}`
-      const message = `The handler of ${record} is still running. It is left behind, and the next owner handles the record again`
+      const { topic, partition, offset } = place
+      const run = offset < 0 ? `${topic} in partition ${partition}` : `${topic} partition ${partition} offset ${offset}`
+      const message = `The handler of ${run} is still running. It is left behind, and the next owner runs it again`
       this.#host.runtime.logger.warn({ group: this.#graph.name, ...place }, message)
     }
   }

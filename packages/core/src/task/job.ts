@@ -31,8 +31,6 @@ export interface Job {
   run(ctx: RecordContext, effects: Effects): unknown
   /** The value of its dead letter. */
   payload?(): Encoded | null
-  /** Its effects have joined the next commit. Also called after a skip, and when `claim` gave false. */
-  applied?(): void
 }
 
 /** Tells one task what is due. */
@@ -47,8 +45,8 @@ export interface JobSource {
   readonly dueKey?: string
   /**
    * Called only when `dueAt` has been reached. Gives the job that is due at `dueAt`, once. Or gives a promise, to load
-   * more, or undefined, having raised `dueAt`: either way the task then looks at `dueAt` again. While the promise is
-   * pending, effects of running handlers may still be applied and committed.
+   * more, after which the task looks at `dueAt` again. While it is pending, effects of running handlers may still be
+   * applied and committed.
    */
-  take(): Job | Promise<void> | undefined
+  take(): Job | Promise<void>
 }

@@ -43,18 +43,18 @@ export class Schedule {
     return dueAt !== Number.POSITIVE_INFINITY && dueAt <= this.#clock.now()
   }
 
-  /** The earliest job of one clock. After 'again' the due times have changed; after 'wait' the task is woken. */
-  take(clock: JobSource['clock']): Job | 'again' | 'wait' {
+  /** The earliest job of one clock. Undefined while its source loads, after which the task is woken. */
+  take(clock: JobSource['clock']): Job | undefined {
     const source = this.earliest(clock) as JobSource
-    if (this.#loading.has(source)) return 'wait'
+    if (this.#loading.has(source)) return undefined
     const taken = source.take()
-    if (!(taken instanceof Promise)) return taken ?? 'again'
+    if (!(taken instanceof Promise)) return taken
     this.#loading.add(source)
     taken.then(() => {
       this.#loading.delete(source)
       this.#host.wake()
     }, this.#host.fail)
-    return 'wait'
+    return undefined
   }
 
   /** Wakes the task at this wall time, in place of the one given before. Infinity is never. */

@@ -45,7 +45,7 @@ export class TimerQueue implements JobSource {
     return first !== undefined && compareDue(first, this.#horizon) <= 0 ? first : this.#horizon
   }
 
-  take(): Job | Promise<void> | undefined {
+  take(): Job | Promise<void> {
     const next = this.#next
     if (next === this.#horizon) return this.load()
     this.#held.delete(next.key)
