@@ -33,7 +33,7 @@ export const sabotages: Record<string, Sabotage> = {
     patches: [
       {
         file: 'core/commit/committer.js',
-        find: /(const offsets = sealed\.flatMap.*?)(const changed = sealed\.filter.*?await batch\.write\(\);\s*\})/s,
+        find: /(const offsets = sealed\.flatMap.*?)(const changed = sealed\.flatMap.*?await batch\.write\(\);\s*\})/s,
         replacement: '$2\n$1',
       },
     ],
