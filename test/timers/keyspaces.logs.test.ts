@@ -27,6 +27,28 @@ test('notes of both formats are read, and those of other programs are not', () =
   expect([parseStreamTime(['', note]), parseStreamTime(['millrace:1:5:a'])]).toEqual([17, -1])
 })
 
+describeOnLog("a later release's note", () => {
+  test.each([
+    ['at a takeover', {}],
+    ['before a missing changelog is created', { table: codec.json() }],
+  ])('is refused %s, and nothing is lost', async (_, more) => {
+    const { start, name } = await withPending()
+    const log = (real) =>
+      intercept(real, {
+        commitNotes: async (...args) =>
+          (await real.commitNotes(...args)).map((note) => note.replace('millrace:2:', 'millrace:10:')),
+      })
+    await expect(start({ timers, ...more }, {}, { log })).rejects.toMatchObject({
+      code: 'UNSUPPORTED_FORMAT',
+      message: expect.stringContaining('format 10'),
+      place: { group: name },
+    })
+    const { moveTo, end } = await start({ timers })
+    await moveTo(10)
+    expect(await end()).toEqual([['a', 'review', 10, 'hello']])
+  })
+})
+
 describeOnLog('a second keyspace', () => {
   test('is described as a compacted topic beside the inputs', () => {
     const { world, define, name, input } = rig()

@@ -1,3 +1,5 @@
+import { MillraceError } from '../errors.ts'
+
 /**
  * Travels with a task's offsets, and says how far a changelog must reach to match them. Without it a takeover would
  * have to trust one high watermark, which a deposed leader answers too low.
@@ -11,6 +13,7 @@ export interface ChangelogMark {
 /** Kafka's default `offset.metadata.max.bytes`. */
 export const MAX_NOTE_LENGTH = 4096
 
+const FORMAT = 2
 const NO_TIME = -1
 
 interface Note {
@@ -21,7 +24,18 @@ interface Note {
 /** The metadata of a task's committed offsets. */
 export function formatNote({ streamTime, marks }: Note): string {
   const fields = marks.map(({ keyspace, offset, topicId }) => `${keyspace}:${offset}:${topicId}`)
-  return [`millrace:2:${streamTime}`, ...fields].join(' ')
+  return [`millrace:${FORMAT}:${streamTime}`, ...fields].join(' ')
+}
+
+/** Going on without a later release's marks and stream time would hide lost state, and reopen closed windows. */
+export function refuseNewerNotes(group: string, notes: readonly string[]): void {
+  const format = Math.max(...notes.map((note) => Number(/^millrace:(\d+):/.exec(note)?.[1] ?? FORMAT)))
+  if (format <= FORMAT) return
+  throw new MillraceError(
+    'UNSUPPORTED_FORMAT',
+    `The offsets of group ${group} carry metadata of format ${format}, and this release reads up to ${FORMAT}. Upgrade this instance.`,
+    { group },
+  )
 }
 
 /** Offsets that were committed or reset by another program have no note of ours. */

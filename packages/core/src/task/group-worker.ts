@@ -1,5 +1,5 @@
 import type { CancelTimer } from '../app/clock.ts'
-import { type ChangelogMark, parseMarks, parseStreamTime } from '../commit/changelog-mark.ts'
+import { type ChangelogMark, parseMarks, parseStreamTime, refuseNewerNotes } from '../commit/changelog-mark.ts'
 import { Committer } from '../commit/committer.ts'
 import type { GroupGraph } from '../definitions/group-graph.ts'
 import type { Lease } from '../log/membership.ts'
@@ -83,6 +83,7 @@ export class GroupWorker implements PartitionWorker {
     const inputs = edges.inputs.map(({ stream }) => ({ topic: stream.name, partition }))
     const { offsets, committed } = await startOffsets({ runtime, graph, inputs, signal })
     const notes = await runtime.log.commitNotes(graph.name, inputs, signal)
+    refuseNewerNotes(graph.name, notes)
     const marks = parseMarks(notes)
     const restored = await state.takeOver(marks, signal)
     const place = { group: graph.name, partition }
