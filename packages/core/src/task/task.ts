@@ -204,6 +204,7 @@ export class Task implements FedTask {
     pacer.turn(this.#closed.signal).then(() => {
       this.#awaitsTurn = false
       this.#work()
+      pacer.passOn()
     }, ignore)
     return false
   }
