@@ -3,7 +3,7 @@ import type { Row } from '#delta'
 import type { StoredRow } from '#delta/internal'
 import type { Draft } from './draft.ts'
 import type { Mode } from './mode.ts'
-import { eachRecord } from './partition.ts'
+import { eachRecord } from './pace.ts'
 import { columnsOf, type RecordShaper } from './rows/shaper.ts'
 
 /** Sees each record's rows before any of them is written, and may refuse the record by throwing. */

@@ -4,7 +4,7 @@ import { DataWriter, type Snapshot, type Transaction, type WriterOptions } from 
 import type { Rejects } from './dead-letters/rejects.ts'
 import { isLostRace } from './errors.ts'
 import { tagsFor } from './file-tags.ts'
-import { MS_PER_PAUSE, type Pace } from './partition.ts'
+import { MS_PER_PAUSE, type Pace } from './pace.ts'
 
 interface Abortable {
   abort(): Promise<void>

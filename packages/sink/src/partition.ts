@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from 'node:timers/promises'
 import {
   childController,
   type DeltaFacts,
@@ -14,22 +13,9 @@ import {
 /** Roughly what the objects around a waiting batch take. */
 const BATCH_OVERHEAD_BYTES = 300
 const DENSE_SHARE = 0.75
-const RECORDS_PER_PAUSE = 1024
-const BYTES_PER_PAUSE = 1024 * 1024
-/** As long as a group's turn, so that handlers and heartbeats beside a sink hardly wait. */
-export const MS_PER_PAUSE = 4
-/** The clock is read only now and then, because that costs too. */
-const RECORDS_PER_LOOK = 16
 
 /** In place of the time that a mirror was last caught up, so that whoever takes the partition over repairs it. */
 export const NEEDS_REPAIR = 0
-
-/** Lets heartbeats and uploads through during long work, and rejects when the work is no longer wanted. */
-export interface Pace {
-  pause(): Promise<void>
-}
-
-export const paceOf = (signal: AbortSignal): Pace => ({ pause: () => nextTurn().then(() => signal.throwIfAborted()) })
 
 /** The records that waited in one partition when a flush began. */
 export interface Cut {
@@ -44,23 +30,6 @@ export interface Cut {
   readonly oldest: number
   /** Set for records that a mirror has passed, and writes again in a new shape. They move no position. */
   readonly rewrite?: 'part' | 'last'
-}
-
-export async function eachRecord(records: Fetched, pace: Pace, visit: (cursor: RecordCursor) => void): Promise<void> {
-  let count = 0
-  let bytes = 0
-  let due = performance.now() + MS_PER_PAUSE
-  for (const cursor = new RecordCursor(records); cursor.next(); ) {
-    visit(cursor)
-    bytes += cursor.recordEnd - cursor.keyStart
-    const isLate = ++count % RECORDS_PER_LOOK === 0 && performance.now() > due
-    if (!isLate && count < RECORDS_PER_PAUSE && bytes < BYTES_PER_PAUSE) continue
-    await pace.pause()
-    count = bytes = 0
-    due = performance.now() + MS_PER_PAUSE
-  }
-  // Or many partitions with few records each would never pause.
-  if (count > 0) await pace.pause()
 }
 
 /** A view keeps alive the whole response that it came in, which is too much when views are a small part of it. */

@@ -68,7 +68,6 @@ export class DataWriter {
   #bufferedBytes = 0
   #ended = false
   #rowCount = 0
-  #byteCount = 0
 
   /** `table` is usually a snapshot. */
   constructor(table: { storage: Storage; definition: TableDefinition }, options: WriterOptions = {}) {
@@ -88,11 +87,6 @@ export class DataWriter {
 
   get rowCount(): number {
     return this.#rowCount
-  }
-
-  /** About how large all the files would be if they ended now. */
-  get byteCount(): number {
-    return this.#byteCount
   }
 
   get needsDrain(): boolean {
@@ -116,7 +110,6 @@ export class DataWriter {
     const buffered = encoder.bufferedBytes
     this.#rowCount++
     this.#bufferedBytes += buffered - before
-    this.#byteCount += buffered - before
     if (encoder.size + buffered >= this.#targetBytes) this.#end(file)
     else if (buffered >= ROW_GROUP_BYTES) this.#send(file, false)
     if (this.#bufferedBytes > (this.#options.maxBufferedBytes ?? 128 * 2 ** 20)) this.#shed()
@@ -137,7 +130,6 @@ export class DataWriter {
       for await (const group of thinnedGroups(parquet, this.#layout, dropped)) {
         const bytes = Buffer.concat(file.encoder.attachRowGroup(group))
         this.#rowCount += group.rows
-        this.#byteCount += bytes.length
         this.#uploads.push(file.upload, bytes, false)
       }
     } catch (error) {
@@ -203,7 +195,6 @@ export class DataWriter {
     const buffered = encoder.bufferedBytes
     const bytes = last ? encoder.finish() : encoder.endRowGroup()
     this.#bufferedBytes -= buffered
-    this.#byteCount += bytes.length - buffered
     this.#uploads.push(upload, bytes, last)
   }
 

@@ -3,7 +3,8 @@ import type { Snapshot } from '#delta/internal'
 import type { Committer } from '../committer.ts'
 import { withoutOffsets } from '../dead-letters/without.ts'
 import type { SinkParts } from '../mode.ts'
-import { type Cut, eachRecord, paceOf, type SinkPartition } from '../partition.ts'
+import { eachRecord, paceOf } from '../pace.ts'
+import type { Cut, SinkPartition } from '../partition.ts'
 import { walkTopic } from './topic-walk.ts'
 
 /**
