@@ -85,9 +85,11 @@ test.each([
   [() => createApp({ commitIntervalMs: '100' }), 'commitIntervalMs must be a whole number'],
   [() => createApp({ instanceId: 'a b' }), 'instanceId must be'],
   [() => createApp({ logger: console.log }), 'logger must be'],
-  [() => createApp().view(input), 'takes a table'],
+  [() => createApp().view(input), `takes a table, or a group's .table, not the stream "in".`],
+  [() => createApp().view(group('g', { table: text })), 'not the group "g".'],
+  [() => createApp().view({ kind: 'group', name: 'g' }), "not { kind: 'group', name: 'g' }."],
   [() => createApp().view(group('g').table), 'not undefined'],
-  [() => createApp().processor(input), 'takes a group or a sink'],
+  [() => createApp().processor(table('t', text)), 'takes a group or a sink, not the table "t".'],
   [() => createApp().on('toString', handler), 'takes one of restore, rebuild'],
 ])('a wrong argument is refused: %s', (call, message) => {
   expect(call).toThrow(expect.objectContaining({ code: 'INVALID_ARGUMENT', message: expect.stringContaining(message) }))
