@@ -1,4 +1,5 @@
 export type {
+  AnyGroup,
   App,
   AppDescription,
   AppEvents,
@@ -24,8 +25,11 @@ export type {
   OpenStore,
   Partitioner,
   Position,
+  PrepareRequest,
+  PrepareResult,
   RangeOptions,
   ReadOptions,
+  RecordHeaders,
   RecordInfo,
   RunInfo,
   Sink,

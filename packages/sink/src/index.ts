@@ -1,5 +1,6 @@
 export type { DeadLetter } from './dead-letters/rejects.ts'
 export { deltaSink } from './definition.ts'
+export type { DeadLetterOptions } from './options/dead-letters.ts'
 export type { LastByTable } from './options/last-by.ts'
 export type { SinkRecord } from './options/rows.ts'
 export type { DeltaSinkOptions } from './options/spec.ts'

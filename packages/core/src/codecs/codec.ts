@@ -25,6 +25,7 @@ export interface KeyText<K> {
   parse(text: string): K
 }
 
+/** What a codec's `prepare` is asked to load, and for which topic. */
 export interface PrepareRequest {
   readonly topic: string
   readonly part: 'key' | 'value'
@@ -37,6 +38,7 @@ export interface PrepareRequest {
   readonly signal: AbortSignal
 }
 
+/** What a codec's `prepare` may answer. */
 export interface PrepareResult {
   /** Needs that do not exist, so that `decode` will throw. They are asked for again when they next turn up. */
   readonly missing: readonly string[]
