@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process'
 import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { basename, join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
-import { root } from '../support/entry-points.ts'
+import { root, tsc } from '../support/entry-points.ts'
 import { blocksOf, pages, textOf } from './pages.ts'
 
 /** A block may use what its page's file in `context/` exports, as prose around it would have introduced. */
@@ -31,9 +31,9 @@ function compile(blocks): string[] {
   }
   const compilerOptions = { noEmit: true, declaration: false, verbatimModuleSyntax: false, rootDir: root }
   writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify({ extends: '../../tsconfig.base.json', compilerOptions }))
-  const tsc = spawnSync(join(root, 'node_modules/.bin/tsc'), ['--pretty', 'false'], { cwd: folder, encoding: 'utf8' })
-  if (tsc.status === 0) return []
-  return `${tsc.stdout}${tsc.stderr}`
+  const { status, stdout, stderr } = spawnSync(tsc, ['--pretty', 'false'], { cwd: folder, encoding: 'utf8' })
+  if (status === 0) return []
+  return `${stdout}${stderr}`
     .trim()
     .replace(/^(\d+)\.ts\((\d+),\d+\)/gm, (_, index, line) => `${blocks[index].page}:${line}`)
     .split('\n')

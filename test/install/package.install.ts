@@ -6,7 +6,7 @@ import { pathToFileURL } from 'node:url'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { blocksOf, files, textOf } from '../docs/pages.ts'
 import { condaProgram } from '../support/conda.ts'
-import { root } from '../support/entry-points.ts'
+import { root, tsc } from '../support/entry-points.ts'
 import { prerequisite } from '../support/prerequisite.ts'
 
 const OLDEST = '20.19'
@@ -67,7 +67,7 @@ for (const release of [OLDEST, NEWEST_LTS]) {
         cpSync(new URL('consumer/use.ts', import.meta.url), join(project, name))
       const compilerOptions = { strict: true, target: 'es2023', module: 'nodenext', types: ['node'] }
       writeFileSync(join(project, 'tsconfig.json'), JSON.stringify({ compilerOptions }))
-      run(join(root, 'node_modules/.bin/tsc'))
+      run(tsc)
     })
 
     test('the package holds the build and the licence, and nothing else of the project', () => {
