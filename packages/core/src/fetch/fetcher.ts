@@ -7,8 +7,6 @@ import { type Stall, StallWatch } from './stall.ts'
 
 /** A response is a small part of the buffer, so that a few stuck partitions do not starve the rest. */
 const RESPONSES_PER_BUFFER = 8
-/** A task needs word of a quiet input only to correct an end that was too high, and each answer costs CPU. */
-const QUIET_TASK_MS = 30_000
 const CALLED_OFF = new Error('the fetch buffer is full, or the reader is paused')
 
 /**
@@ -17,6 +15,8 @@ const CALLED_OFF = new Error('the fetch buffer is full, or the reader is paused'
  */
 export interface Demand {
   readonly urgent: boolean
+  /** Whether the reader expects more records, so that an empty answer would be news to it. */
+  readonly behind: boolean
   /** Set by the fetcher, and called when `urgent` turns true. */
   onUrgent: (() => void) | undefined
 }
@@ -67,6 +67,7 @@ export class Fetcher {
     const scope = childController(signal)
     let asking = childController(scope.signal)
     let request = start
+    let atEnd = false
     let inUse: Promise<void> = Promise.resolve()
     const watch = new StallWatch(start)
     this.#watches.add(watch)
@@ -76,9 +77,10 @@ export class Fetcher {
         while (!mayAsk()) await this.#room.until(mayAsk, scope.signal)
         if (asking.signal.aborted) asking = childController(scope.signal)
         watch.waitsFor('broker')
-        const fetched = await this.#ask(request, asking, demand, demand && patience(watch, demand))
+        const fetched = await this.#ask(request, asking, demand, demand && atEnd ? patience(watch, demand) : undefined)
         if (fetched === undefined) continue
         request = { ...request, offset: fetched.nextOffset }
+        atEnd = fetched.nextOffset >= fetched.highWatermark
         watch.got(fetched)
         const prepared = prepare(fetched, scope.signal).then(() => {
           watch.waitsFor(undefined)
@@ -133,11 +135,13 @@ export class Fetcher {
   }
 }
 
-/** For one fetch of a task's input. Sinks and table copies take every empty answer, since it dates what they hold. */
+/**
+ * Each answer costs CPU, so a task that knows it is at the end hears nothing more of a quiet input. Sinks and table
+ * copies take every empty answer, since it dates what they hold.
+ */
 function patience(watch: StallWatch, demand: Demand): () => boolean {
-  const askedAt = performance.now()
   return () => {
     watch.waitsFor('broker')
-    return !demand.urgent && performance.now() - askedAt < QUIET_TASK_MS
+    return !demand.urgent && !demand.behind
   }
 }
