@@ -97,6 +97,20 @@ describe.skipIf(!brokers)('an outage', () => {
     expect(log.lines.map(({ level }) => level)).toEqual(['warn', 'info'])
   })
 
+  it('is over for a quiet partition at the first answer, although its caller would wait on', async () => {
+    const { log, proxy } = await proxiedLog(brokers, { requestTimeout: 1000, connectionTimeout: 1000 })
+    const [place] = await newTopic(log)
+    let polls = 0
+    const reading = log.reader({ maxBytes: 1000 }).fetch({ ...place, offset: 0 }, never, () => ++polls > 0)
+    await until('a poll that finds nothing', () => polls > 0)
+    proxy.swallowing = true
+    await until('a warning', () => log.lines.length > 0)
+
+    proxy.heal()
+    expect(await reading).toMatchObject({ batches: [], nextOffset: 0 })
+    expect(log.lines.map(({ level }) => level)).toEqual(['warn', 'info'])
+  })
+
   it('does not hold up close, or a call whose signal aborts', async () => {
     const { log, proxy } = await proxiedLog(brokers, { requestTimeout: 600_000, connectionTimeout: 600_000 })
     const places = await newTopic(log)

@@ -3,7 +3,7 @@ import { inspect } from 'node:util'
 const LIMIT = 120
 const DEFINITIONS: unknown[] = ['stream', 'table', 'group', 'sink']
 
-/** Users' data of the same shape is told apart by not being frozen. */
+/** Definitions are frozen, which users' data of the same shape seldom is. */
 function isDefinition(value: unknown): value is { kind: string; name: string } {
   if (typeof value !== 'object' || value === null || !Object.isFrozen(value)) return false
   return 'kind' in value && DEFINITIONS.includes(value.kind) && 'name' in value && typeof value.name === 'string'

@@ -3,7 +3,7 @@ import { corruptBatch, decodeBatches } from '../batch/decode.ts'
 import type { Cluster } from '../cluster/cluster.ts'
 import type { Address } from '../config.ts'
 import { Lifetime } from '../lifetime.ts'
-import { check } from '../protocol/faults.ts'
+import { check, PassingFault } from '../protocol/faults.ts'
 import { Fetch } from '../protocol/record-apis.ts'
 import { BrokerPoller } from './broker-poller.ts'
 import type { PartitionData } from './fetch-request.ts'
@@ -24,14 +24,17 @@ export class KafkaReader implements Reader {
     const { topic, topicId, partition, offset } = request
     const cluster = this.#cluster
     return this.#lifetime.run(callSignal, async (signal) => {
-      const data = await cluster.retry(signal, () =>
+      const attempt = (patience?: () => boolean) =>
         cluster.topology.atLeader(request, signal, async ({ address, epoch }) => {
           const target = { topicId, partition, offset, leaderEpoch: epoch }
-          const data = await this.#pollerAt(address).poll(target, signal, keepWaiting)
+          const data = await this.#pollerAt(address).poll(target, signal, patience)
           check(Fetch, data.errorCode, { topic, partition, offset })
           return data
-        }),
-      )
+        })
+      const retried = () => cluster.retry(signal, () => attempt())
+      const afterFault = (fault: unknown) => (fault instanceof PassingFault ? retried() : Promise.reject(fault))
+      // A quiet wait may last for weeks, and the retrier would take all its faults for one outage.
+      const data = await (keepWaiting ? attempt(keepWaiting).catch(afterFault) : retried())
       const fetched = await decode(request, data)
       signal.throwIfAborted()
       return fetched
