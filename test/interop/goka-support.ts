@@ -6,8 +6,7 @@ import { startPeer } from './peer.ts'
 import { KEYS, PARTITIONS, someKeys } from './support.ts'
 
 export const canRunGoka = brokers !== undefined && canBuildGo('the Goka tests')
-/** Goka's part is played by sarama with Goka's conventions. */
-export const buildGoka = () => buildGo(new URL('peers/goka-like', import.meta.url))
+export const buildGoka = () => buildGo(new URL('peers/goka', import.meta.url))
 
 export async function startGoka(...args: string[]) {
   const peer = startPeer([...(await buildGoka()), '-brokers', brokers.join(), ...args])

@@ -14,7 +14,7 @@ import { contentsOf, emitAll, eventually, PARTITIONS } from './support.ts'
 
 const questions = ALL_KEYS.map((key) => [key, '?'])
 
-describe.skipIf(!canRunGoka)("tables shared with Goka's stand-in", () => {
+describe.skipIf(!canRunGoka)('tables shared with Goka', () => {
   beforeAll(buildGoka)
 
   test("we view, join and look up a Goka group's table", async () => {

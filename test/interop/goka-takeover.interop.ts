@@ -28,6 +28,7 @@ async function gokaGroup(options = {}, flags = []) {
     emit: () => emitter.ask(records),
     startGokaView: () => startGoka('view', counter.table.name),
     progress: () => Promise.all([clicks.name, loop].map((topic) => progressOf(counter.name, topic))),
+    describe: () => world.withAdmin(async (admin) => (await admin.describeGroups([counter.name])).groups[0]),
     keepLoopRecords() {
       const configEntries = [{ name: 'retention.ms', value: '-1' }]
       const resources = [{ type: ConfigResourceTypes.TOPIC, name: loop, configEntries }]
@@ -50,7 +51,7 @@ async function gokaGroup(options = {}, flags = []) {
 
 const refusal = { code: 'BROKER_REFUSED', message: expect.stringContaining('Another kind of consumer') }
 
-describe.skipIf(!canRunGoka)("taking over a group of Goka's stand-in", () => {
+describe.skipIf(!canRunGoka)('taking over a Goka group', () => {
   beforeAll(buildGoka)
 
   test.each(['at-least-once', 'exactly-once'])(
@@ -98,7 +99,9 @@ describe.skipIf(!canRunGoka)("taking over a group of Goka's stand-in", () => {
       message: expect.stringMatching(/-loop has retention.ms=3600000.*Set it to -1/),
     })
     await group.keepLoopRecords()
+    const [{ memberId }] = (await group.describe()).members
     await Promise.all([expect(group.startOurs()).rejects.toMatchObject(refusal), group.emit()])
+    expect(await group.describe()).toMatchObject({ state: 'Stable', members: [{ memberId }] })
 
     const view = await group.startGokaView()
     await eventually(() => contentsOfGoka(view)).toEqual(twice)
