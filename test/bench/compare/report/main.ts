@@ -24,7 +24,7 @@ if (page) {
   const text = readFileSync(page, 'utf8')
   if (!RESULTS.test(text)) command.error(`${page} needs the lines <!-- results --> and <!-- end of results -->.`)
   const chart = `${page.replace(/\.md$/, '')}.svg`
-  const results = `![The figures of the table below, as bars](${basename(chart)})\n\n${tables}\n`
+  const results = `![The comparisons in the table below, as bars](${basename(chart)})\n\n${tables}\n`
   writeFileSync(chart, chartOf(entriesOf(runs)))
   writeFileSync(
     page,
