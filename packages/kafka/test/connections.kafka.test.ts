@@ -100,8 +100,11 @@ describe.skipIf(!brokers)('an outage', () => {
   it('is over for a quiet partition at the first answer, although its caller would wait on', async () => {
     const { log, proxy } = await proxiedLog(brokers, { requestTimeout: 1000, connectionTimeout: 1000 })
     const [place] = await newTopic(log)
+    const reader = log.reader({ maxBytes: 1000 })
+    // A new partition refuses fetches until its leader is ready, and a refusal ends a quiet wait.
+    await reader.fetch({ ...place, offset: 0 }, never)
     let polls = 0
-    const reading = log.reader({ maxBytes: 1000 }).fetch({ ...place, offset: 0 }, never, () => ++polls > 0)
+    const reading = reader.fetch({ ...place, offset: 0 }, never, () => ++polls > 0)
     await until('a poll that finds nothing', () => polls > 0)
     proxy.swallowing = true
     await until('a warning', () => log.lines.length > 0)

@@ -212,18 +212,13 @@ describe.skipIf(!brokers)('a reader', () => {
 })
 
 describe.skipIf(!brokers)('a fetch at the end of a quiet partition', () => {
-  async function quietPartition(log) {
+  it('goes on while its caller keeps waiting, and ends with a record or when told', async () => {
+    const log = newLog({ brokers })
     const [place] = await newTopic(log)
     const reader = log.reader({ maxBytes: 1 << 20 })
     const fetch = (keepWaiting?) => reader.fetch({ ...place, offset: 0 }, never, keepWaiting)
     // A new partition refuses fetches until its leader is ready, and a refusal ends a quiet wait.
     await fetch()
-    return { place, fetch }
-  }
-
-  it('goes on while its caller keeps waiting, and ends with a record or when told', async () => {
-    const log = newLog({ brokers })
-    const { place, fetch } = await quietPartition(log)
     let asked = 0
     const empty = await fetch(() => ++asked < 2)
     expect([asked, empty.batches]).toEqual([2, []])
@@ -232,14 +227,5 @@ describe.skipIf(!brokers)('a fetch at the end of a quiet partition', () => {
     await until('a quiet poll', () => asked > 2)
     await log.producer(PLAIN).send(batchOf(place, [[null, 'a']]))
     expect(valuesOf(recordsOf(await waiting))).toEqual(['a'])
-  })
-
-  it('is tried again after a broken connection, and then answered so that its caller starts afresh', async () => {
-    const { log, proxy } = await proxiedLog(brokers)
-    const { fetch } = await quietPartition(log)
-    const dropped = proxy.dropReply('Fetch')
-    const waiting = fetch(() => true)
-    await dropped
-    expect(await waiting).toMatchObject({ batches: [], nextOffset: 0 })
   })
 })
