@@ -39,7 +39,13 @@ export const textOf = (locator) => eventually(async () => (await locator.allInne
 
 export const region = (page, name: string) => page.getByRole('region', { name, exact: true })
 
-export const goTo = (page, name: string) => page.getByRole('link', { name, exact: true }).first().click()
+/** Follows a link and waits for its page: the old one still takes input for a moment after the click. */
+export async function goTo(page, name: string) {
+  const link = page.getByRole('link', { name, exact: true }).first()
+  const target = await link.getAttribute('href')
+  await link.click()
+  await page.locator(`nav a[aria-current][href="${target}"]`).waitFor()
+}
 
 export const hasFocus = (locator) => locator.evaluate((element) => element === document.activeElement)
 

@@ -44,6 +44,8 @@ describe.skipIf(!haveChromium())('the table browser', () => {
     await expectAccessible(page)
     await emitter.delete(MARKUP)
     await textOf(region(page, 'Selected entry')).toContain('no longer has this key')
+    // The list is polled apart from the entry, and the next page starts after the last key that it shows.
+    await eventually(() => keys.last().innerText()).toBe(plain[19])
 
     await tabTo(page, page.getByRole('button', { name: 'Next' }))
     await page.keyboard.press('Enter')
